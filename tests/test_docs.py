@@ -55,3 +55,10 @@ def test_commands_and_their_options_exist():
 def test_examples_draw_their_pictures(script):
     runpy.run_path(str(script))
     assert plt.imread(f"{script.stem}.png").std() > 0.05
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")], ids=lambda p: p.name
+)
+def test_no_page_holds_a_merge_conflict(page):
+    assert not re.search(r"^(<{7}|>{7}) ", page.read_text("utf-8"), re.MULTILINE)
