@@ -242,6 +242,12 @@ def test_a_table_is_filled_better_than_by_its_column_means(rng):
     pd.testing.assert_frame_equal(filled[gaps.notna()], gaps)
 
 
+def test_a_constant_column_in_a_table_is_kept():
+    table = np.c_[load_breast_cancer().data, np.full(569, 7.0)]
+    table[0, 0] = np.nan
+    np.testing.assert_array_equal(CorruptionRepair().fit_transform(table)[1:], table[1:])
+
+
 def test_a_blank_row_or_column_gets_finite_values(images):
     X = rows(images[:80]).copy()
     X[3], X[:, 100] = np.nan, np.nan

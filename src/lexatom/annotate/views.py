@@ -161,7 +161,7 @@ def _cells(session: Session, sample: int) -> list[tuple[str, str]]:
     key, label_column = session.collection.ids[sample], dataset.recipe.label_column
     cells = [
         (name, cell[:_MAX_CELL_LENGTH])
-        for name, cell in dataset.cells(place).items()
+        for name, (cell,) in dataset.cells([place]).items()
         if name != label_column and not (name in dataset.id_columns and cell == key)
     ]
     return cells[:_MAX_CELLS]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from lexatom.runtime.cluster import map_on_cluster
 from lexatom.runtime.limits import require_memory
 from lexatom.runtime.progress import track
-from lexatom.types import Mask
+from lexatom.types import Indices, Mask
 
 Texts = NDArray[Any]
 Result = TypeVar("Result")
@@ -144,9 +144,9 @@ class Dataset:
     is_test: Mask | None = None
     #: The names of the file's columns or variables.
     names: tuple[str, ...] = ()
-    #: For tables: how to read each column that names the rows, and a row's cells by column.
+    #: For tables: how to read each column that names the rows, and some rows' cells by column.
     id_columns: Mapping[str, Callable[[], list[str]]] = field(default_factory=dict)
-    cells: Callable[[int], dict[str, str]] | None = None
+    cells: Callable[[Sequence[int] | Indices], dict[str, list[str]]] | None = None
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import fields, replace
 from functools import partial
@@ -121,14 +122,19 @@ def _check_options(path: Path, kind: str, options: ReadOptions) -> None:
 
 
 def _add_labels(
-    path: Path, kind: str, options: ReadOptions, classes: Collection[str] | None, dataset: Dataset
+    path: Path,
+    kind: str,
+    options: ReadOptions,
+    classes: Collection[str] | None,
+    dataset: Dataset,
+    counts: Counter[str] | None = None,
 ) -> Dataset:
     """Make the ids usable, add the label files, and settle what each label means."""
     if kind not in TABLE_KINDS:  # Their reader knows already whether all ids differ.
         dataset = replace(dataset, ids=usable_ids(dataset.ids))
     column = f", column {dataset.recipe.label_column!r}" * bool(dataset.recipe.label_column)
-    sources = [Source(f"{path}{column}", dataset.labels, _source_kind(kind))]
-    names, groups = [*dataset.names], dataset.groups
+    sources = [Source(f"{path}{column}", dataset.labels, _source_kind(kind), counts=counts)]
+    names, groups, first_rows = [*dataset.names], dataset.groups, set()
     # An option that DATA has a use for is DATA's alone.
     own = dict.fromkeys({"sheet", "header"} & _DATA_OPTIONS[kind])
     for label_file in options.labels or ():
@@ -138,8 +144,15 @@ def _add_labels(
         its_kind = _source_kind(file_kind(label_file))
         sources.append(Source(str(label_file), found.labels, its_kind, found.model_classes))
         names += found.names
+        first_rows.add(found.first_row)
         if found.groups is not None:
             groups = np.where(found.groups != "", found.groups, "" if groups is None else groups)
+    if options.rows_from and int(options.rows_from) not in first_rows:
+        raise ValueError(
+            f"--rows-from {options.rows_from} does not apply to {listing(options.labels or ())}, "
+            "whose labels are matched by the samples' ids or by their order. Leave it out, or name "
+            "a column of row numbers with --id-column."
+        )
     wanted = {name: value for name in sorted(_NAMES) if (value := getattr(options, name))}
     refuse(
         [

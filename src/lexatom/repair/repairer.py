@@ -44,7 +44,9 @@ class Repairer:
         linear = self.scale.linear(X)
         is_suspect = ~self._is_smooth(linear)
         # Over-exposure roughens a sample too, but only as it brightens it.
-        excess = np.where(is_suspect, self.scale.brightness(linear) / self.limits.brightness, 1)
+        excess = np.ones(len(X), np.float32)
+        if self.limits.brightness < np.inf and is_suspect.any():  # A table has no brightness.
+            excess[is_suspect] = self.scale.brightness(linear[is_suspect]) / self.limits.brightness
         is_beyond = (linear > 1).mean(axis=1) > _BEYOND  # Fewer would be hot pixels.
         excess[is_beyond] = np.fmax(excess, X.max(axis=1) / white)[is_beyond]
         if len(rows := np.flatnonzero(excess > 1)):

@@ -176,11 +176,9 @@ def _cells(dataset: Dataset, places: Indices, table: Columns) -> Columns:
     """The columns of a table, but for its labels and for ids that are there already."""
     if dataset.cells is None:
         return {}
-    rows = [dataset.cells(place) for place in track(places.tolist(), "Copying the cells")]
-    columns = {name: [row[name] for row in rows] for name in rows[0]}
     return {
         f"{name} (data)" if name in table else name: cells
-        for name, cells in columns.items()
+        for name, cells in dataset.cells(places).items()
         if name != dataset.recipe.label_column and (name != "id" or cells != table["id"])
     }
 

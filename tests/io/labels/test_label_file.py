@@ -70,6 +70,28 @@ def test_row_numbers(label, content, options):
     assert label(content, ids=range(4), given=[""] * 4, **options) == ["", "4", "", "5"]
 
 
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        ("id,label\nd.png,dog\n", IDS),
+        ("label\na\nb\na\nb\n", range(4)),
+        ("id,label,source,model_label\n1,a,given,\n2,b,given,\n", range(4)),
+    ],
+)
+def test_rows_from_is_refused_where_no_rows_are_numbered(label, content, ids):
+    with pytest.raises(ValueError, match=r"--rows-from 1 does not apply to .*labels\.csv"):
+        label(content, ids=ids, rows_from="1")
+
+
+def test_rows_from_shifts_no_output_beside_the_numbered_file(tmp_path):
+    np.savez(tmp_path / "data.npz", X=np.zeros((4, 2)))
+    files = [tmp_path / "rows.csv", tmp_path / "output.csv"]
+    files[0].write_text("row,label\n1,cat\n")
+    files[1].write_text("id,label,source,model_label\n2,dog,given,\n3,dog,given,\n")
+    dataset = read_dataset(tmp_path / "data.npz", ReadOptions(labels=files, rows_from="1"))
+    assert dataset.labels.tolist() == ["cat", "", "dog", "dog"]
+
+
 def test_row_names_from_r_count_from_one(label):
     assert label('"","x"\n"1","a"\n"2","b"', ids=range(4), given=[""] * 4) == ["a", "b", "", ""]
 

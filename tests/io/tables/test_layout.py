@@ -1,3 +1,6 @@
+import threading
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +10,10 @@ from numpy.testing import assert_array_equal
 
 from lexatom.io.options import ReadOptions
 from lexatom.io.readers import read_dataset
-from lexatom.io.tables import delimited, features
+from lexatom.io.tables import delimited, features, table
 from lexatom.io.tables.rows import TableSamples
+from lexatom.io.tables.sheets import Numeric
+from lexatom.io.tables.text import LazyTexts
 
 X = np.random.default_rng(0).normal(3, 1, (24, 6)).round(2)
 LABELS = ["moss", "rust"] * 12
@@ -157,6 +162,46 @@ def test_a_late_mistake_has_its_line(read, small_blocks, old, new, message):
     lines[21] = lines[21].replace(old, new, 1)
     with pytest.raises(ValueError, match=message):
         read("\n".join(lines))
+
+
+@pytest.mark.parametrize("broken", [2, 18])
+def test_line_breaks_in_cells_count_as_lines(read, small_blocks, monkeypatch, broken):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 2**20)
+    frame = NAMED.assign(note="", p=NAMED["p"].mask(np.arange(len(NAMED)) == 20))
+    frame.iloc[broken, -1] = 'one\n\n"three"'
+    dataset = read(frame.to_csv())
+    assert (dataset.ids, dataset.labels.tolist()) == (list(NAMED.index), LABELS)
+    assert "line 24, column 'p'" in dataset.first_gap
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between(read, small_blocks, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 2**20)
+    lines = NAMED.to_csv().splitlines()
+    lines[19], lines[22] = '"' + lines[19], '"' + lines[22]
+    with pytest.raises(ValueError, match="line 20: unmatched quotes"):
+        read("\n".join(lines))
+
+
+@pytest.mark.parametrize("last", ["s7", "", "é", "'=1", "x" * 200, "a long name/s9999"])
+def test_many_ids_are_read_as_few_are(read, monkeypatch, last):
+    ids = [*(f"a long name/s{k}" if k % 2 else f"s{k}" for k in range(299)), last]
+    ids[7] = "s7"
+    frame = pd.DataFrame({"id": ids, "x": np.linspace(0, 1, 300), "label": ["a", "b"] * 150})
+    expected = read(frame).ids
+    monkeypatch.setattr(table, "_FEWEST_HASHED_ROWS", 1)
+    found = read(frame).ids
+    assert isinstance(found, LazyTexts) == (last == "a long name/s9999")
+    assert (list(found), found[3:9], found[np.int64(-1)]) == (expected, expected[3:9], expected[-1])
+
+
+def test_an_abandoned_reader_waits_for_no_thread(tmp_path, small_blocks, monkeypatch):
+    """The garbage collector may close it while holding a lock that waiting needs."""
+    NAMED.to_csv(path := tmp_path / "a.csv")
+    blocks, joined = iter(delimited.read_text(path, None).blocks(Numeric())), []
+    assert len(list(islice(blocks, 2))) == 2
+    monkeypatch.setattr(threading.Thread, "join", lambda thread: joined.append(thread))
+    blocks.close()
+    assert not joined
 
 
 def test_an_accent_far_down_decides_the_encoding(tmp_path):

@@ -129,8 +129,9 @@ def test_a_label_column_of_vectors_never_becomes_features(read):
 
 
 def test_cells_are_shown_as_they_were_typed(read):
-    shown = read(FRAME.assign(zip=["02134", "10001"] * 60, note=["x", ""] * 60)).cells(118)
-    assert (shown["a"], shown["zip"], shown["note"]) == (str(FRAME["a"][118]), "02134", "x")
+    shown = read(FRAME.assign(zip=["02134", "10001"] * 60, note=["x", ""] * 60)).cells([118, 1])
+    assert shown["a"] == [str(FRAME["a"][118]), str(FRAME["a"][1])]
+    assert (shown["zip"], shown["note"]) == (["02134", "10001"], ["x", ""])
 
 
 def test_minus_one_is_what_the_option_says(read):

@@ -33,6 +33,8 @@ class Source(NamedTuple):
     kind: str
     #: The classes of the model that wrote the file, if one did.
     model_classes: Collection[str] = ()
+    #: How often each label occurs, if the reader has counted them.
+    counts: Counter[str] | None = None
 
 
 def merge_labels(
@@ -43,7 +45,9 @@ def merge_labels(
     `classes` are those of a model that the labels are only compared with.
     """
     merged, known, problems = sources[0].labels, Counter[str](), []
-    counts = [Counter(s.labels.tolist() if s.labels.strides != (0,) else ()) for s in sources]
+    counts = [
+        s.counts or Counter(s.labels.tolist() if s.labels.strides != (0,) else ()) for s in sources
+    ]
     marks = _marks(sources, counts, options, classes)
     for number, (source, typed) in enumerate(zip(sources, counts, strict=True)):
         if not known:
@@ -62,7 +66,10 @@ def merge_labels(
             problems += _continuous(source, found, options) or _slips(source, found, known, options)
         labels = source.labels
         if any(old != new for old, new in spelling.items()):
-            labels = np.array([spelling[label] for label in labels.tolist()], str)
+            olds, news = (
+                np.array(names, str) for names in zip(*sorted(spelling.items()), strict=True)
+            )
+            labels = news[olds.searchsorted(labels)]
         if number:
             n_changed = np.sum((labels != "") & (merged != "") & (labels != merged))
             changes = f", of which {n_changed:,} replace earlier ones" if n_changed else ""

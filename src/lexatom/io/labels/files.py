@@ -46,6 +46,8 @@ class LabelFile(NamedTuple):
     names: Sequence[str] = ()
     #: The classes that a model has named in it.
     model_classes: Collection[str] = ()
+    #: The number that it gives to the first sample, if it names the samples by their rows.
+    first_row: int | None = None
 
 
 class Answers(NamedTuple):
@@ -90,7 +92,9 @@ def read_label_file(path: Path, dataset: Dataset, options: ReadOptions) -> Label
             j for j in map(table.find, (MODEL_LABEL, "second_label", "guess")) if j is not None
         ]
         classes = {name for j in guesses for name in table.distinct(j)[0]} - {""}
-        return LabelFile(place(labels), None if groups is None else place(groups), names, classes)
+        first_row = match.among.ids.start if isinstance(match.among.ids, range) else None
+        labels, groups = place(labels), None if groups is None else place(groups)
+        return LabelFile(labels, groups, names, classes, first_row)
     if len(names) > 1 + (group is not None) or _are_unsplit_rows(labels.tolist()):
         raise ValueError(
             f"{table.sheet.source} has no column with the ids of the samples. {ADVICE}"

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -41,6 +42,8 @@ def match_rows(
     table: Table, dataset: Dataset, options: ReadOptions, label: int | None
 ) -> Match | None:
     """Find the column of ids. Names beat numbers, which may only count the rows of the file."""
+    if _is_output(table):  # It has the data's own ids, whatever other label files count from.
+        options = replace(options, rows_from=None)
     namesakes = {table.find(name): name for name in dataset.id_columns}
     columns = _candidates(
         table, dataset, options, {label, table.find(options.group_column)} - namesakes.keys()

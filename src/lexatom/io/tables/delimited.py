@@ -13,6 +13,7 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from lexatom.io.formats import open_bytes, plain_suffix
@@ -25,9 +26,9 @@ from lexatom.io.tables.sheets import (
     Numeric,
     Sheet,
     block_of_rows,
-    numbered,
-    trimmed,
 )
+from lexatom.io.tables.text import holds, trimmed
+from lexatom.types import Indices
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # For a single column, as the csv module needs some character.
@@ -50,7 +51,10 @@ def read_text(path: Path, encoding: str | None) -> Sheet:
             sample = "".join([*stream.readlines(_DIALECT_CHARACTERS), stream.readline()])
         sample = sample.removeprefix("\ufeff").replace("\0", "")
         separator = _find_separator(sample, _SEPARATORS + " " * (plain_suffix(path) != ".csv"))
-    blocks = partial(_text_blocks, path, encoding, separator)
+        with io.TextIOWrapper(open_bytes(path), encoding) as stream:
+            rows = list(_first_rows(_split(stream, separator, 1)))
+    n_lines = sum(1 + "".join(row).count("\n") for _, row in rows)
+    blocks = partial(_text_blocks, path, encoding, separator, block_of_rows(rows), n_lines)
     return Sheet(str(path), blocks, separator, is_from_r=sample.startswith(f'""{separator}'))
 
 
@@ -87,44 +91,47 @@ def find_encoding(path: Path) -> str:
     return "utf_8" if found.encoding == "ascii" else found.encoding
 
 
-def _text_blocks(path: Path, encoding: str, separator: str, numeric: Numeric) -> Iterator[Block]:
-    """Arrow splits the parts that are regular, several at once. The csv module takes the others."""
-    line = 1
+def _text_blocks(
+    path: Path, encoding: str, separator: str, head: Block, n_lines: int, numeric: Numeric
+) -> Iterator[Block]:
+    """The `head`, which takes `n_lines`, and then the rest.
 
-    def rows(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        nonlocal line
-        first, clean = line, (text.replace("\0", "").removeprefix("\ufeff") for text in lines)
-        reader = csv.reader(clean, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for row in reader:
-                start, line = line, first + reader.line_num
-                yield start, row
-        except csv.Error as error:
-            raise ValueError(f"line {line}: unmatched quotes ({error})") from None
-
-    csv.field_size_limit(2**30)  # A cell may hold a long vector.
+    Arrow splits the parts that are regular, several at once. The csv module takes the others.
+    """
+    yield head
+    width = int(np.median(head.n_fields)) if len(head.lines) else 1
+    size = min(max(_BLOCK_CHARACTERS, _BLOCK_ROWS * 8 * width), _MAX_BLOCK_CHARACTERS)
     n_threads = min(pa.cpu_count(), _MAX_THREADS)
-    with (
-        reading(path, "table"),
-        io.TextIOWrapper(open_bytes(path), encoding) as stream,
-        ThreadPoolExecutor(n_threads) as threads,
-    ):
-        yield (head := block_of_rows(_first_rows(rows(stream))))
-        width = int(np.median(head.n_fields)) if len(head.lines) else 1
-        size = min(max(_BLOCK_CHARACTERS, _BLOCK_ROWS * 8 * width), _MAX_BLOCK_CHARACTERS)
-        parts = _parts(stream, size)
+    # The threads end with the pool. To wait for them here would deadlock when the garbage
+    # collector closes this generator in a thread that is starting.
+    threads = ThreadPoolExecutor(n_threads)
+    with reading(path, "table"), io.TextIOWrapper(open_bytes(path), encoding) as stream:
+        line, parts = 1 + len(list(islice(stream, n_lines))), _parts(stream, size)
         jobs = ((p, threads.submit(_split_regular, p, separator, width, numeric)) for p in parts)
         ahead = deque(islice(jobs, n_threads))
         while ahead:
             ahead.extend(islice(jobs, 1))
             text, job = ahead.popleft()
-            if (cells := job.result()) is None:
-                yield block_of_rows(rows(io.StringIO(text)))
+            if (found := job.result()) is None:
+                yield block_of_rows(_split(io.StringIO(text), separator, line))
+                line += text.count("\n")
             else:
-                yield Block(
-                    cells, np.arange(len(cells)) + line, np.full(len(cells), width, np.int32)
-                )
-                line += len(cells)
+                cells, starts = found
+                yield Block(cells, line + starts[:-1], np.full(len(cells), width, np.int32))
+                line += int(starts[-1])
+
+
+def _split(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row of any text, and the line on which it starts."""
+    csv.field_size_limit(2**30)  # A cell may hold a long vector.
+    line, clean = first, (text.replace("\0", "").removeprefix("\ufeff") for text in lines)
+    reader = csv.reader(clean, delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        for row in reader:
+            yield line, row
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"line {line}: unmatched quotes ({error})") from None
 
 
 def _first_rows(rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
@@ -146,21 +153,27 @@ def _parts(stream: IO[str], size: int) -> Iterator[str]:
         yield "".join(lines)
 
 
-def _split_regular(text: str, separator: str, width: int, numeric: Numeric) -> pa.Table | None:
-    """The cells of lines that all have `width` fields and plain quotes, or else None."""
-    has_odd_quotes = '"' in text and (text.count('"') % 2 or f'{separator} "' in text)
+def _split_regular(
+    text: str, separator: str, width: int, numeric: Numeric
+) -> tuple[pa.Table, Indices] | None:
+    """The cells of rows that all have `width` fields and plain quotes, or else None.
+
+    With them comes the number of lines before each row, and before the end.
+    """
     is_aligned = separator == " " and ("  " in text or "\n " in text)
-    if has_odd_quotes or is_aligned or "\0" in text or "\ufeff" in text:
+    content = text.encode()
+    if is_aligned or "\0" in text or "\ufeff" in text or not _has_plain_quotes(content, separator):
         return None
-    names, content = list(map(str, range(width))), text.encode()
-    types = dict.fromkeys(names, pa.string()) | dict.fromkeys(
-        map(str, numeric.columns), pa.float64()
-    )
+    names = list(map(str, range(width)))
+    texts = sorted(set(range(width)).difference(numeric.columns))
+    types = dict.fromkeys(names, pa.float64()) | {names[j]: pa.string() for j in texts}
     try:
         cells = pyarrow.csv.read_csv(
             pa.py_buffer(content),
             pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content), column_names=names),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
                 check_utf8=False,
                 column_types=types,
@@ -170,7 +183,19 @@ def _split_regular(text: str, separator: str, width: int, numeric: Numeric) -> p
         )
     except pa.ArrowInvalid:
         return _split_regular(text, separator, width, Numeric()) if numeric.columns else None
-    if '"' in text and len(cells) != text.count("\n") + (not text.endswith("\n")):
-        return None  # A cell has several lines, or lacks its closing quote.
-    typed = set(numeric.columns)
-    return numbered([c if j in typed else trimmed(c) for j, c in enumerate(cells.itercolumns())])
+    columns, starts = cells.columns, np.arange(len(cells) + 1)
+    for j in texts:
+        if '"' in text and holds(columns[j], b"\n"):
+            starts[1:] += np.cumsum(pc.count_substring(columns[j], "\n"))
+        columns[j] = pa.chunked_array(map(trimmed, columns[j].chunks), pa.string())
+    return pa.table(columns, schema=cells.schema), starts
+
+
+def _has_plain_quotes(content: bytes, separator: str) -> bool:
+    """Whether quotes only enclose whole cells. Arrow would pass over the others in silence."""
+    if b'"' not in content:
+        return True
+    codes = np.frombuffer(b"\n%b\n" % content, np.uint8)
+    quotes, borders = np.flatnonzero(codes == ord('"')), list(f'\n"{separator}'.encode())
+    neighbours = np.r_[codes[quotes[::2] - 1], codes[quotes[1::2] + 1]]
+    return len(quotes) % 2 == 0 and bool(np.isin(neighbours, borders).all())

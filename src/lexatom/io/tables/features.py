@@ -7,23 +7,25 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from lexatom.features.encoders import CategoryEncoder
 from lexatom.io.dataset import ArraySamples, Dataset, Recipe, no_labels
 from lexatom.io.evidence import refuse
 from lexatom.io.labels.ids import usable_ids
-from lexatom.io.labels.text import as_texts
 from lexatom.io.messages import listing
 from lexatom.io.options import ReadOptions
+from lexatom.io.output import MODEL_LABEL
 from lexatom.io.tables import roles
 from lexatom.io.tables.files import read_sheets
 from lexatom.io.tables.header import find_layout, transposed
 from lexatom.io.tables.layout import Layout, choose_sheet
 from lexatom.io.tables.rows import Categories, Cursor, TableSamples, learn_categories, to_rows
-from lexatom.io.tables.sheets import Sheet
+from lexatom.io.tables.sheets import Sheet, as_text
 from lexatom.io.tables.table import PANDAS_INDEX, Table, where
+from lexatom.io.tables.text import LazyTexts
 from lexatom.io.tables.totals import find_totals
-from lexatom.types import Floats
+from lexatom.types import Floats, Indices
 
 _STREAMED_BYTES = 2**24  # A larger file goes through a model a block at a time.
 
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def read_feature_table(
-    path: Path, options: ReadOptions, trained: Recipe, add_labels: Callable[[Dataset], Dataset]
+    path: Path, options: ReadOptions, trained: Recipe, add_labels: Callable[..., Dataset]
 ) -> Dataset:
     """Read a table. If a model was `trained` on named columns, those are the features.
 
@@ -44,8 +46,9 @@ def read_feature_table(
     table = _read_samples(layout, options, features if is_streamed else None)
     columns, problems = roles.assign(table, options, trained.label_column, features)
     dataset = _without_features(table, columns)
+    is_as_typed = columns.label is not None and table.find(MODEL_LABEL) is None
     try:
-        dataset = add_labels(dataset)
+        dataset = add_labels(dataset, table.counts(columns.label or 0) if is_as_typed else None)
     except ValueError as error:
         problems.append(str(error))
 
@@ -218,16 +221,20 @@ def _looks_numeric_only(table: Table, column: int) -> bool:
 
 
 def _ids(table: Table, column: int) -> Sequence[str] | range:
-    texts = table.distinct(column)[0]
-    if table.names[column] == PANDAS_INDEX and texts == list(map(str, range(len(table)))):
+    cells = as_text(table.columns[column])
+    if table.names[column] == PANDAS_INDEX and cells.equals(
+        as_text(pa.chunked_array([np.arange(len(table))]))
+    ):
         return range(len(table))
-    if len(texts) == len(table) and all(texts) and "".join(texts).isascii():
-        return texts
+    if table.is_long_list(column):
+        return LazyTexts(cells)
     return usable_ids([text or f"row {row}" for row, text in enumerate(table.listed(column))])
 
 
-def _cells(table: Table, row: int) -> dict[str, str]:
-    texts = as_texts(np.fromiter((column[row].as_py() for column in table.columns), object))
+def _cells(table: Table, rows: Sequence[int] | Indices) -> dict[str, list[str]]:
+    first = np.min(rows)  # Arrow joins all the blocks that it takes from.
+    columns = table.rows.cells[first : np.max(rows) + 1].take(rows - first).columns
+    texts = (as_text(column).fill_null("").to_pylist() for column in columns)
     return dict(zip(table.names, texts, strict=True))
 
 

@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lexatom.types import Floats
+from lexatom.io.tables.text import holds
+from lexatom.types import Floats, Indices
 
-USUAL_GAPS = ("NA", "?", "null", "None")
+USUAL_GAPS = ("NA", "N/A", "n/a", "#N/A", "?", "null", "NULL", "None")
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--", ".", "\u2013", "\u2014"}
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0, "inf": np.inf, "infinity": np.inf}
@@ -47,12 +47,6 @@ def is_number(text: str) -> bool:
 def is_missing(text: str) -> bool:
     """Whether this stands for a value that is not known."""
     return text.casefold() in _MISSING
-
-
-def holds(cells: Any, part: bytes) -> bool:
-    """Whether Arrow text may hold these bytes. Far faster than a search cell by cell."""
-    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
-    return any(buffer is not None and part in buffer.to_pybytes() for buffer in buffers)
 
 
 def vector_length(text: str) -> int:
@@ -99,29 +93,30 @@ def parse_numbers(
     A cell that can be read in only one way is read so. For the others, the decimal mark is the
     `option`, or else what the texts of the table's `head` and of the cell's own column show.
     """
-    is_single = all(pa.types.is_float32(column.type) for column in columns)
-    has_text = any(pa.types.is_string(column.type) for column in columns)
-    n_rows, mark = len(columns[0]), option or find_decimal_mark(head * has_text, separator)
-    values = np.empty((len(columns), n_rows), np.float32 if is_single else float)
+    kinds, n_rows = [column.type for column in columns], len(columns[0])
+    is_typed = np.fromiter(map(pa.types.is_floating, kinds), bool)
+    values = np.empty((len(columns), n_rows), np.float32 if {*kinds} == {pa.float32()} else float)
+    if len(typed := np.flatnonzero(is_typed)):
+        table, start = pa.table([columns[j] for j in typed], [""] * len(typed)), 0
+        for batch in filter(len, table.to_batches()):
+            part = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+            values[typed, start : (start := start + len(batch))] = part.T
+    mark = option or find_decimal_mark(head * (pa.string() in kinds), separator)
 
-    def fill(start: int, stop: int) -> None:
-        spans = [(start, stop)]
-        while spans:
-            start, stop = spans.pop()
-            try:
-                chunks = [chunk for column in columns[start:stop] for chunk in column.chunks]
-                values[start:stop] = _cast(pa.chunked_array(chunks), mark).reshape(-1, n_rows)
-            except (pa.ArrowException, TypeError):
-                if stop - start > 1:
-                    spans += [(start, middle := (start + stop) // 2), (middle, stop)]
-                else:
-                    values[start] = _parse_each(columns[start], option, head, separator)
+    def fill(group: Indices) -> None:
+        try:
+            chunks = [chunk for j in group for chunk in columns[j].chunks]
+            values[group] = _cast(pa.chunked_array(chunks), mark).reshape(-1, n_rows)
+        except (pa.ArrowException, TypeError):
+            if len(group) == 1:
+                values[group] = _parse_each(columns[group[0]], option, head, separator)
+            for half in np.array_split(group, 2) if len(group) > 1 else ():
+                fill(half)
 
-    size = max(1, _GROUP_CELLS // n_rows)
-    bounds = [*range(0, len(columns), size), len(columns)]
+    others, size = np.flatnonzero(~is_typed), max(1, _GROUP_CELLS // n_rows)
+    groups = [others[start : start + size] for start in range(0, len(others), size)]
     with ThreadPoolExecutor(pa.cpu_count()) as threads:  # It starts no thread until it is used.
-        each = threads.map if values.size > 8 * _GROUP_CELLS else map
-        list(each(fill, bounds[:-1], bounds[1:]))
+        list((threads.map if len(groups) > 8 else map)(fill, groups))
     return values
 
 

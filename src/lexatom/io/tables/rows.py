@@ -1,6 +1,7 @@
 """A table's feature columns as rows of numbers: all at once, or a block at a time."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,12 +28,13 @@ Categories = list[list[str] | None]
 def learn_categories(table: Table, column: int) -> tuple[list[str], Floats]:
     """The categories of a column, and a number for each row that is the same for equal ones."""
     texts, places = table.distinct(column)
-    sizes = np.bincount(places).tolist()
-    spelling = common_spellings(dict(zip(texts, sizes, strict=True)))
-    names = ["" if text in _PANDAS_BLANKS else spelling[text] for text in texts]
-    distinct, codes = np.unique(names, return_inverse=True)
-    counts = dict(zip(distinct.tolist(), np.bincount(codes, sizes).tolist(), strict=True))
-    return common_categories(counts), codes.astype(float)[places]
+    counts = table.counts(column)
+    spelling, totals = common_spellings(counts), Counter[str]()
+    names = {text: "" if text in _PANDAS_BLANKS else spelling[text] for text in counts}
+    for text, name in names.items():
+        totals[name] += counts[text]
+    codes = np.unique([names[text] for text in texts], return_inverse=True)[1]
+    return common_categories(totals), codes.astype(np.float32).take(places)
 
 
 def to_rows(
@@ -48,7 +50,7 @@ def to_rows(
     if values is None:
         values = table.numbers(numeric, decimal) if numeric else np.empty((0, len(table)))
     problems, first_gap = [*(problems or ())], None
-    if not np.isfinite(values).all():
+    if not (is_known := np.isfinite(values)).all():
         problems += [
             _complaint(table, j, row)
             for j, row in zip(numeric, values, strict=True)
@@ -60,8 +62,8 @@ def to_rows(
                 f"{table.sheet.source}, line {listing(short.tolist(), 5)} has fewer fields than "
                 "the others, so its values may be in the wrong columns."
             )
-        row = int(np.isnan(values).any(axis=0).argmax())
-        first_gap = table.place(row, numeric[np.isnan(values[:, row]).argmax()])
+        row = int(is_known.all(axis=0).argmin())
+        first_gap = table.place(row, numeric[is_known[:, row].argmin()])
     refuse(problems)
     if len(numeric) == len(features):
         return values.T, first_gap

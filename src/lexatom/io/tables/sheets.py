@@ -9,15 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from lexatom.io.dataset import Texts
 from lexatom.io.labels.text import as_texts
-from lexatom.io.tables.numbers import holds
+from lexatom.io.tables.text import trimmed
 from lexatom.types import Indices, Mask
 
-_SPACES = (b" ", b"\t", b"\n", b"\xa0")
 #: The layout is judged by so many rows; by the fewest, where they are long or known to be data.
 HEAD_ROWS, FEWEST_HEAD_ROWS = 200, 22
 
@@ -31,8 +28,8 @@ class Block(NamedTuple):
     n_fields: Indices
 
     def where(self, is_kept: Mask) -> "Block":
-        if is_kept.all():
-            return self
+        if is_kept[(start := int(is_kept.argmax())) :].all():
+            return Block(*(part[start:] for part in self)) if start else self
         return Block(self.cells.filter(is_kept), self.lines[is_kept], self.n_fields[is_kept])
 
 
@@ -122,18 +119,6 @@ def block_of_rows(numbered_rows: Iterable[tuple[int, list[str]]]) -> Block:
     flat = trimmed(pa.array(texts, pa.string()))
     columns = [flat.slice(start, len(rows)) for start in range(0, len(flat), len(rows) or 1)]
     return Block(numbered(columns), np.array(lines, int), np.array(list(map(len, rows)), np.int32))
-
-
-def trimmed(texts: Any) -> Any:
-    """Arrow text without outer spaces, and null where it is blank."""
-    texts = (
-        pc.utf8_trim_whitespace(texts) if any(holds(texts, space) for space in _SPACES) else texts
-    )
-    return (
-        pc.if_else(is_blank, None, texts)
-        if pc.any(is_blank := pc.equal(texts, "")).as_py()
-        else texts
-    )
 
 
 def typed_block(columns: list[Any], start: int, n_rows: int) -> Block:

@@ -1,5 +1,6 @@
 """Named columns of data, and what their cells hold."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -10,18 +11,15 @@ import pyarrow as pa
 from lexatom.io.dataset import Texts
 from lexatom.io.labels.text import loosely, tidy
 from lexatom.io.output import unescape
-from lexatom.io.tables.numbers import (
-    EVIDENCE_CELLS,
-    is_missing,
-    is_number,
-    parse_numbers,
-)
+from lexatom.io.tables.numbers import EVIDENCE_CELLS, is_missing, is_number, parse_numbers
 from lexatom.io.tables.sheets import Block, Sheet, as_grid, as_text
+from lexatom.io.tables.text import are_plain_names
 from lexatom.types import Floats, Indices, Mask
 
 PANDAS_INDEX, R_INDEX = "Unnamed: 0", "row.names"
 
 _HEAD_ROWS = 20
+_FEWEST_HASHED_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Table:
     #: The first block, from before any of its columns became numbers.
     opening: "Table | None" = None
     _encoded: dict[int, tuple[list[str], Indices]] = field(default_factory=dict, init=False)
+    _are_lists: dict[int, bool] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows.lines)
@@ -73,21 +72,24 @@ class Table:
     def distinct(self, column: int) -> tuple[list[str], Indices]:
         """The texts in a column, without the apostrophes that guard formulas, and each row's."""
         if column not in self._encoded:
-            cells = as_text(self.columns[column]).fill_null("").dictionary_encode().combine_chunks()
-            texts = cells.dictionary.to_numpy(zero_copy_only=False).tolist()
-            if (
-                not (joined := "".join(texts)).isascii()
-                or "'" in joined
-                or not joined.isprintable()
-            ):
+            cells = as_text(self.columns[column]).dictionary_encode("encode").combine_chunks()
+            texts = cells.dictionary.fill_null("").to_numpy(zero_copy_only=False).tolist()
+            if not ((joined := "".join(texts)).isascii() and joined.isprintable()) or "'" in joined:
                 texts = [unescape(tidy(text)) for text in texts]
             self._encoded[column] = texts, cells.indices.to_numpy()
         return self._encoded[column]
 
+    def counts(self, column: int) -> Counter[str]:
+        """How many rows have each text."""
+        (texts, places), counts = self.distinct(column), Counter[str]()
+        for text, count in zip(texts, np.bincount(places).tolist(), strict=True):
+            counts[text] += count
+        return counts
+
     def texts(self, column: int) -> Texts:
         """A column as text."""
         texts, places = self.distinct(column)
-        return np.array(texts, str)[places]
+        return np.array(texts, str).take(places)
 
     def listed(self, column: int) -> list[str]:
         """The same as a list, in which a long text does not make the others long."""
@@ -127,7 +129,15 @@ class Table:
         n_filled = len(cells) - cells.null_count
         if len(set(head)) < len(head) or 2 * n_filled <= len(cells):
             return False
-        return len(self.distinct(column)[0]) == n_filled + bool(cells.null_count)
+        n_texts = n_filled + bool(cells.null_count)
+        return self.is_long_list(column) or len(self.distinct(column)[0]) == n_texts
+
+    def is_long_list(self, column: int) -> bool:
+        """Whether this is a long column of plain names that all differ, as ids mostly are."""
+        if column not in self._are_lists:
+            is_long = len(self) >= _FEWEST_HASHED_ROWS
+            self._are_lists[column] = is_long and are_plain_names(as_text(self.columns[column]))
+        return self._are_lists[column]
 
 
 def where(table: Table, is_kept: Mask) -> Table:

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from lexatom.io.evidence import only_if, settle
 from lexatom.io.options import ReadOptions
 from lexatom.io.tables.layout import Layout
-from lexatom.io.tables.numbers import holds
 from lexatom.io.tables.table import Table
+from lexatom.io.tables.text import holds
 from lexatom.types import Floats, Mask
 
 _PROBED_COLUMNS, _CHECKED_COLUMNS = 48, 8
