@@ -52,6 +52,7 @@ class Baseline(Classifier):
         training, conditioner = self._read(X, y, groups), Conditioner()
         rows, labels = conditioner.fit_rows(training.samples), training.labels
         with default_jobs(vars(self).get("n_jobs")):
+            self._tune(rows, labels, training.groups)
             self._learn(rows, labels)
             rules = self._rules()
             tested, scores = self._hold_out(rules, training._replace(samples=rows))
@@ -64,6 +65,9 @@ class Baseline(Classifier):
     @property
     def conditioner_(self) -> Stage:
         return self.chain_.conditioning["unit length"]
+
+    def _tune(self, rows: Floats, labels: Indices, groups: Indices) -> None:
+        """Choose the settings that `_learn` needs. They stay while folds are held out."""
 
     def _learn(self, rows: Floats, labels: Indices) -> None:
         """Set the fitted attributes, from conditioned rows and their indices into `classes_`."""

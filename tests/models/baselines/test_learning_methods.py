@@ -172,6 +172,19 @@ def test_a_pair_takes_the_ridge_that_is_best_under_leave_one_out(rng, noise, rid
     assert lexatom.DPL(max_iter=1).fit(X, labels).ridge_ == min(errors, key=errors.get) == ridge
 
 
+@pytest.mark.parametrize("name", ["DPL", "ADDL", "LCPDL"])
+def test_a_pair_tunes_its_ridge_on_whole_groups(rng, name):
+    """Within a group the noise is shared, which the least ridge learns by heart."""
+    groups = np.arange(60) % 15
+    X = np.eye(3, 20)[groups % 3] * 3 + rng.normal(size=(15, 20))[groups]
+    X += 0.05 * rng.normal(size=X.shape)
+    model, apart = getattr(lexatom, name)(), np.arange(60)
+    model._tune(normalize(X), groups % 3, apart)
+    assert model.ridge_ == 0.02
+    model._tune(normalize(X), groups % 3, groups)
+    assert model.ridge_ == 1
+
+
 def test_automatic_sizes_are_as_documented():
     assert [count_components("auto", room) for room in (10, 18, 100, 900)] == [10, 16, 75, 200]
     assert [count_code_atoms("auto", room) for room in (3, 60, 900)] == [1, 10, 30]

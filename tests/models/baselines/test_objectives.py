@@ -307,6 +307,7 @@ def start(name, X, y, n_atoms_per_class, **changes):
     if name != "DRSRC":
         model.set_params(n_atoms_per_class=n_atoms_per_class, random_state=0)
     model.classes_ = np.arange(3)
+    model._tune(X, y, np.arange(len(y)))
     return model, model._rounds(X, y)
 
 

@@ -32,7 +32,7 @@ class DPL(PairClassifier):
     leak_weight : float, default=0.003
         The paper's lambda.
     ridge : float or "auto", default="auto"
-        The paper's gamma divided by its lambda. "auto" takes 0.02, 0.1 or 1, by leave-one-out.
+        The paper's gamma divided by its lambda. "auto" takes 0.02, 0.1 or 1, by held-out rows.
     n_atoms_per_class, max_iter, tol, random_state, n_jobs
         As in `CSDL`.
 
@@ -41,6 +41,8 @@ class DPL(PairClassifier):
     Gu, Zhang, Zuo and Feng, "Projective dictionary pair learning for pattern classification",
     NIPS 2014.
     """
+
+    balances = False
 
     analysis_weight: float = 0.05
     leak_weight: float = 0.003

@@ -41,7 +41,7 @@ class LCPDL(PairClassifier):
     label_weight : float, default=0.1
         The paper's beta.
     ridge : float or "auto", default="auto"
-        The paper's gamma. "auto" takes 0.02, 0.1 or 1, by leave-one-out.
+        The paper's gamma. "auto" takes 0.02, 0.1 or 1, by held-out rows.
     n_atoms_per_class, max_iter, tol, random_state, n_jobs
         As in `CSDL`.
 

@@ -1,20 +1,18 @@
 """Dictionary pairs: a second dictionary gives a sample's code by one matrix product."""
 
-from collections.abc import Sequence
-from copy import copy
-from typing import Any, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from lexatom.models.dictionaries.class_codes import ClassCodes
 from lexatom.models.dictionaries.learning import DictionaryClassifier
-from lexatom.models.families import Baseline, HeldOut
+from lexatom.models.encoders import balancing_scales
+from lexatom.models.labels import one_hot
 from lexatom.models.parameters import require_positive
-from lexatom.models.record import TrainingSet
 from lexatom.models.rules import class_sums
 from lexatom.models.sampling import held_out_folds
 from lexatom.models.selection import best_candidate
-from lexatom.solvers.ridge import leave_one_out_codes
+from lexatom.solvers.ridge import leave_one_out_codes, ridge_coder
 from lexatom.solvers.rows import squared_lengths
 from lexatom.types import Floats, Indices
 
@@ -33,36 +31,42 @@ class PairClassifier(DictionaryClassifier):
         The ridge that was used.
     """
 
+    #: Whether the method scales its rows so that every class weighs the same.
+    balances: ClassVar[bool] = True
+
     analysis_weight: float
     ridge: float | Literal["auto"]
     analysis_: Floats
 
+    def _tune(self, rows: Floats, labels: Indices, groups: Indices) -> None:
+        rows = rows * balancing_scales(labels, rows.dtype)[:, None] if self.balances else rows
+        self.ridge_ = _choose_ridge(rows, labels, groups) if self.ridge == "auto" else self.ridge
+
     def _start_pair(self, rows: Floats, labels: Indices) -> ClassCodes:
-        """Set `ridge_` and the first atoms, and return the ridge codes over them."""
+        """Set the first atoms, and return the ridge codes over them."""
         require_positive(self, "analysis_weight")
-        self.ridge_ = _choose_ridge(rows, labels) if self.ridge == "auto" else self.ridge
         self._start_atoms(rows, labels)
         codes = ClassCodes(rows, labels, self.atom_classes_)
         for part in codes:
             part.solve(self.components_, self.analysis_weight * part.identity())
         return codes
 
-    def _hold_out(self, rules: Sequence[Any], training: TrainingSet) -> HeldOut:
-        """Refit at the ridge that was chosen."""
-        return Baseline._hold_out(copy(self).set_params(ridge=self.ridge_), rules, training)
 
-
-def _choose_ridge(rows: Floats, labels: Indices) -> float:
-    """The best under leave-one-out for plain regression onto the labels, which is P's near kin."""
-    if not (folds := held_out_folds(labels)):
+def _choose_ridge(rows: Floats, labels: Indices, groups: Indices) -> float:
+    """The best on held-out rows for plain regression onto the labels, which is P's near kin."""
+    if not (folds := held_out_folds(labels, groups=groups)):
         return _AUTO_RIDGES[0]
     tested, n_classes = np.concatenate(folds), labels.max() + 1
     weights = np.sqrt(squared_lengths(rows))  # The rows may be scaled to balance the classes.
-    scores = (
-        class_sums(leave_one_out_codes(rows, tested, ridge) * weights, labels, n_classes)
-        for ridge in _AUTO_RIDGES
-    )
-    return _AUTO_RIDGES[best_candidate(scores, labels[tested])]
+
+    def scores(ridge: float) -> Floats:
+        if len(np.unique(groups)) == len(groups):
+            return class_sums(leave_one_out_codes(rows, tested, ridge) * weights, labels, n_classes)
+        targets = one_hot(labels, n_classes, rows.dtype) * weights[:, None]
+        rests = ((fold, np.delete(np.arange(len(rows)), fold)) for fold in folds)
+        return np.vstack([rows[f] @ (ridge_coder(rows[r], ridge) @ targets[r]) for f, r in rests])
+
+    return _AUTO_RIDGES[best_candidate(map(scores, _AUTO_RIDGES), labels[tested])]
 
 
 def l21_norm(rows: Floats) -> float:
