@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.stats import norm
 
 from lexatom import DLDL, JPDLLR, AutoClassifier
-from lexatom.models import auto
+from lexatom.models import auto, training_set
 from lexatom.models.base import Classifier
 
 
@@ -114,3 +114,12 @@ def test_stated_shares_and_weights_reach_the_method(shuffled):
     assert model.estimator_.class_prior == "uniform"
     assert model.classes_.tolist() == list(range(1, 10))
     assert 0 not in model.transduction_
+
+
+def test_copies_are_found_once_for_both_methods(shuffled, fits, monkeypatch):
+    monkeypatch.delattr(training_set, "find_copies")
+    rows = np.r_[np.arange(400), np.arange(50)]
+    X, given = shuffled[0][rows], few(shuffled[1], 8)[rows]
+    model = AutoClassifier(random_state=0).fit(X, given, groups=rows // 2)
+    assert fits == ["DLDL", "JPDLLR"]
+    assert_array_equal(model.estimator_.record_.groups, np.arange(400) // 2 * 2)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import lexatom
+from lexatom.graphs import variants
 from lexatom.models.training_set import check_groups, labels_of_samples, merge_copies
 
 
@@ -61,7 +62,8 @@ def patients(rng):
 
 
 @pytest.mark.parametrize("name", ["SRC", "CRC", "FDDL", "JPDLLR", "DLDL", "AutoClassifier"])
-def test_no_row_is_vouched_for_by_its_own_group(name, rng):
+def test_no_row_is_vouched_for_by_its_own_group(name, rng, monkeypatch):
+    monkeypatch.setattr(variants, "_FEWEST_ROWS", 1000)  # Or the patients are found without names.
     X, y, owners = patients(rng)
     claims = [
         lexatom.review(getattr(lexatom, name)().fit(X, y, groups=groups), X, y).accuracy.value

@@ -8,6 +8,7 @@ from sklearn.utils import shuffle
 
 import lexatom
 from lexatom import CRC, DLDL, review
+from lexatom.trust import shift
 from lexatom.trust.novelty import p_values
 from lexatom.trust.shift import outlier_level, scale_factors
 
@@ -49,6 +50,44 @@ def test_a_stranger_that_the_models_own_rows_hide_is_found(blobs):
     X = np.pad(X, ((0, 0), (0, 10)))
     model = DLDL(20, n_components=20, random_state=0).fit(X, np.where(np.arange(120) < 15, y, -1))
     assert review(model, X[50:51] + 5.0 * (np.arange(50) >= 40)).status[0] == "novel"
+
+
+@pytest.fixture(scope="module")
+def faint(blobs):
+    """Classes that differ in 40 of 240 columns, so that no sample of another is an outlier."""
+
+    def draw(classes, n_each, seed):
+        X, y = blobs(classes, n_each, seed)
+        return np.hstack([X, np.random.default_rng(seed + 9).normal(size=(len(X), 200))]), y
+
+    X, y = draw(range(5), 100, 0)
+    return DLDL(20, random_state=0).fit(X, np.where(np.arange(500) < 25, y, -1)), draw
+
+
+def test_a_foreign_class_is_found_as_a_crowd(faint, monkeypatch):
+    monkeypatch.setattr(shift, "outlier_level", lambda *_: 0)
+    monkeypatch.setattr(shift, "_MAX_BATCH", 200)  # The rest are judged by their neighbours.
+    model, draw = faint
+    X, y = draw(range(7), 60, 1)
+    found = review(model, X)
+    assert "no name yet" in found.notes[0]
+    assert np.mean(found.status[y > 4] == "ok") < 0.2
+    assert np.mean(found.status[y <= 4] == "ok") > 0.8
+    assert abs(found.accuracy.value - np.mean(found.label == y)) < 0.08
+
+
+@pytest.mark.parametrize("classes", [range(5), [2], [0] * 20 + [1, 3]])
+def test_known_classes_in_any_shares_are_no_crowd(faint, classes):
+    model, draw = faint
+    assert not review(model, draw(classes, 440 // len(classes), 1)[0]).notes
+
+
+def test_wrong_labels_do_not_make_every_query_novel(blobs, rng):
+    X, y = blobs(range(4), 60)
+    given = np.where(rng.random(240) < 0.3, rng.integers(4, size=240), y)
+    model = lexatom.JPDLLR(rule="local", random_state=0).fit(X, given)
+    assert model.record_.label_noise is not None
+    assert np.mean(review(model, blobs(range(4), 30, seed=1)[0]).status == "ok") > 0.85
 
 
 def test_a_batch_of_one_diffuse_class_is_not_shifted(blobs):

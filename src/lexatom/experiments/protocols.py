@@ -51,9 +51,8 @@ class Corpus:
 
     def without_copies(self, groups: ArrayLike | None = None) -> "Corpus":
         """One row for each set of copies, with the groups that a user has named."""
-        merged = merge_copies(
-            as_floats(self.rows), self.labels, check_groups(groups, len(self.rows))
-        )
+        rows, named = as_floats(self.rows), check_groups(groups, len(self.rows))
+        merged = merge_copies(rows, self.labels, named, image_shape=self.image_shape)
         kept, are_apart = merged.rows, len(np.unique(merged.groups)) == len(merged.rows)
         parts = None if self.parts is None else self.parts[kept]
         joined = None if are_apart else merged.groups

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from lexatom.graphs.neighbours import nearest_neighbours
+from lexatom.graphs.variants import describe_images, link_variants
 from lexatom.runtime.compiler import kernel
 from lexatom.solvers.rows import squared_lengths, thinned, unit_rows
 from lexatom.types import Floats, Indices, Mask
@@ -33,24 +34,55 @@ class Copies(NamedTuple):
 
     #: Sets whose rows are all alike, so that one may stand for the rest.
     originals: Indices
-    #: Those sets, and also sequences that drift: each row is like the next, but not like the last.
+    #: Those sets, and what is only held out together: sequences that drift, in which each row is
+    #: like the next but not like the last; variants such as augmented images; and named groups.
     sequences: Indices
+
+    def among(self, rows: Indices) -> "Copies":
+        """The same sets, for some of the rows."""
+        return Copies(first_equal(self.originals[rows]), first_equal(self.sequences[rows]))
 
 
 def find_copies(
-    samples: Floats, labels: Indices | None = None, checksums: Indices | None = None
+    samples: Floats,
+    labels: Indices | None = None,
+    groups: Indices | None = None,
+    *,
+    image_shape: tuple[int, ...] | None = None,
+    checksums: Indices | None = None,
 ) -> Copies:
     """Find the copies among C-ordered raw samples, which may hold NaN, in time close to linear.
 
     `labels`, which are negative where there is none, keep tight classes from being taken for
-    copies. `checksums` are the samples' `fingerprints`, if they are at hand.
+    copies. `groups` are the first row of each row's named group, and join the sequences. With
+    `image_shape`, flipped, shifted, cropped, turned and brightened images are sought too.
+    `checksums` are the samples' `fingerprints`, if they are at hand.
     """
-    originals = sequences = first_equal(fingerprints(samples) if checksums is None else checksums)
-    distinct = np.unique(originals)
+    originals = first_equal(fingerprints(samples) if checksums is None else checksums)
+    distinct, groups = np.unique(originals), np.arange(len(samples)) if groups is None else groups
     if len(distinct) <= _FEWEST_SHOWN or _are_mostly_categories(thinned(samples, _STATISTICS_ROWS)):
-        return Copies(originals, sequences)
+        return Copies(originals, join_sets(originals, groups))
     rows = _sketch(samples, distinct)
-    labels = np.full(len(samples), -1) if labels is None else labels
+    known = np.full(len(samples), -1) if labels is None else labels
+    originals, sequences = _near_copies(rows, originals, known)
+    sequences = join_sets(sequences, groups)
+    firsts = np.unique(sequences)
+    descriptions = [rows[np.searchsorted(distinct, firsts)]]
+    if image_shape is not None:
+        descriptions.append(describe_images(samples, firsts, image_shape))
+    for rows in descriptions:
+        these, those = (firsts[ends] for ends in link_variants(rows, known.max() + 1))
+        merged = _merged(sequences, these, those) if len(these) else sequences
+        # Small classes look the same as families of variants, so any labels must tell them apart.
+        if len(these) and (labels is None or _shows_several(merged, labels)):
+            kept = ~np.isin(merged[these], _whole_classes(merged, known))
+            sequences = _merged(sequences, these[kept], those[kept])
+    return Copies(originals, sequences)
+
+
+def _near_copies(rows: Floats, originals: Indices, labels: Indices) -> Copies:
+    """From the sets of equal samples, and the `_sketch` of the first of each."""
+    distinct, sequences = np.unique(originals), originals
     while True:  # Copies of copies show only once the closer ones are merged.
         heads, drifts = _tight_clusters(rows)
         is_head = heads == np.arange(len(heads))
@@ -102,9 +134,14 @@ def _are_mostly_categories(samples: Floats) -> bool:
 def _are_too_few(sets: Indices, labels: Indices) -> bool:
     """Whether so few sets are more likely the classes, or their modes, than distinct samples."""
     n_sets, n_classes = len(np.unique(sets)), labels.max() + 1
-    if len(np.unique(sets[labels >= 0])) > 1.5 * n_classes:
+    if _shows_several(sets, labels):
         return n_sets < _FEWEST_SHOWN
     return n_sets < max(_FEWEST_PRESUMED, 3 * n_classes, len(sets) / n_sets / 4)
+
+
+def _shows_several(sets: Indices, labels: Indices) -> bool:
+    """Whether the labels of a class tend to lie in several sets."""
+    return bool(len(np.unique(sets[labels >= 0])) > 1.5 * (labels.max() + 1))
 
 
 def _whole_classes(sets: Indices, labels: Indices) -> Indices:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from lexatom import catalogue
+from lexatom.graphs.copies import Copies, find_copies
 from lexatom.models.base import Classifier
 from lexatom.models.calibration import can_calibrate
 from lexatom.models.chain import Chain
@@ -107,12 +108,12 @@ class AutoClassifier(Classifier):
         samples, labels, groups, weights, self.fetched_rows_ = self._check(
             X, y, groups, sample_weight
         )
-        per_row = {"groups": groups, "sample_weight": weights}
+        copies = find_copies(samples, labels, groups, image_shape=self.image_shape)
         names, grounds = self._plan(samples, labels)
-        trials = [self._try(names[0], samples, labels, per_row)]
+        trials = [self._try(names[0], samples, labels, weights, copies)]
         excuse = self._why_not_compare(trials[0], names, len(samples))
         if not excuse:
-            trials.append(self._try(names[1], samples, labels, per_row))
+            trials.append(self._try(names[1], samples, labels, weights, copies))
         is_beaten = not excuse and _is_clearly_better(
             trials[1], trials[0], _representative_weights(trials[0].model, labels)
         )
@@ -147,15 +148,17 @@ class AutoClassifier(Classifier):
         )
         return model.set_params(class_prior=self.class_prior) if name == "DLDL" else model
 
-    def _try(self, name: str, samples: Floats, labels: Indices, per_row: dict[str, Any]) -> _Trial:
+    def _try(
+        self, name: str, samples: Floats, labels: Indices, weights: Floats | None, copies: Copies
+    ) -> _Trial:
         model = self._make(name)
         rows = np.flatnonzero((labels != UNLABELLED) | model.semi_supervised)
         targets = self.classes_[labels[rows]]
         if np.any(labels[rows] == UNLABELLED):
             targets = targets.astype(object)
             targets[labels == UNLABELLED] = None
-        given = {key: values[rows] for key, values in per_row.items() if values is not None}
-        model.fit(samples if len(rows) == len(samples) else samples[rows], targets, **given)
+        X = samples if len(rows) == len(samples) else samples[rows]
+        model.fit(X, targets, None if weights is None else weights[rows], groups=copies.among(rows))
         model.classes_ = self.classes_  # Going through None may have changed their dtype.
         n_tested = len(model.held_out_) * can_calibrate(*model.held_out_scores_.shape)
         tested, scores = rows[model.held_out_[:n_tested]], model.held_out_scores_[:n_tested]

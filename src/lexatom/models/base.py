@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, get_tags
 
 from lexatom.features.validation import check_layout, check_training_samples, map_rows
-from lexatom.graphs.copies import first_equal
+from lexatom.graphs.copies import Copies, first_equal
 from lexatom.models.calibration import fit_temperature, predicted_shares, softmax
 from lexatom.models.chain import Chain
 from lexatom.models.labels import check_test_labels, encode_labels, is_unlabelled, keep_labels
@@ -153,9 +153,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> TrainingSet:
-        """Check the parameters and the training set, set `classes_`, and merge copies."""
-        training = merge_copies(*self._check(X, y, groups, sample_weight))
-        return training if getattr(self, "image_shape", None) is not None else keep_raw(training)
+        """Check the parameters and the training set, set `classes_`, and merge copies.
+
+        A caller that has found the `Copies` already gives those as the groups.
+        """
+        copies, shape = (
+            groups if isinstance(groups, Copies) else None,
+            vars(self).get("image_shape"),
+        )
+        checked = self._check(X, y, None if copies else groups, sample_weight)
+        training = merge_copies(*checked, image_shape=shape, copies=copies)
+        return training if shape is not None else keep_raw(training)
 
     def _check(
         self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None, sample_weight: ArrayLike | None

@@ -10,7 +10,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
 from lexatom.features.encoders import densify, learn_encoder
-from lexatom.graphs.copies import find_copies, join_sets
+from lexatom.graphs.copies import find_copies
 from lexatom.models.labels import as_label_array, encode_labels
 from lexatom.models.sampling import deal_folds
 from lexatom.models.training_set import check_groups
@@ -24,7 +24,7 @@ class LabelledKFold(BaseCrossValidator):
 
     -1, NaN, None and "" mean "no label". The only label of a class is never tested either, so
     that every fold trains on every class. Copies of a tested sample, and the others of its group,
-    stay out of that fold's training set.
+    stay out of that fold's training set. Give images as a stack, so that flipped ones are found.
 
     Parameters
     ----------
@@ -62,9 +62,7 @@ class LabelledKFold(BaseCrossValidator):
         given = as_label_array(y)
         check_consistent_length(X, given)
         labels = encode_labels(given, len(given), partial=True)[1]
-        units = _copies_among(X, labels)
-        if (named := check_groups(groups, len(labels))) is not None:
-            units = join_sets(units, named)
+        units = _units(X, labels, check_groups(groups, len(labels)))
         order = np.arange(len(labels))
         if self.shuffle:
             check_random_state(self.random_state).shuffle(order)
@@ -80,14 +78,15 @@ class LabelledKFold(BaseCrossValidator):
             yield np.flatnonzero(~np.isin(units, units[is_tested])), np.flatnonzero(is_tested)
 
 
-def _copies_among(X: Any, labels: Indices) -> Indices:
-    """For each row, the first of its copies, if X is a table in memory and no mere placeholder."""
-    alone = np.arange(len(labels))
+def _units(X: Any, labels: Indices, groups: Indices | None) -> Indices:
+    """The groups, joined with any copies if X is a table in memory and no mere placeholder."""
+    alone = np.arange(len(labels)) if groups is None else groups
     if is_lazy(X) or np.ndim(X) < 2:
         return alone
     encoder = learn_encoder(X)
     rows = encoder.apply(X) if encoder else densify(X) if sparse.issparse(X) else np.asarray(X)
     if rows.dtype.kind not in "biuf":
         return alone
-    copies = find_copies(as_floats(rows.reshape(len(rows), -1)), labels).sequences
-    return copies if copies.any() else alone
+    shape = rows.shape[1:] if rows.ndim in (3, 4) else None
+    copies = find_copies(as_floats(rows.reshape(len(rows), -1)), labels, groups, image_shape=shape)
+    return copies.sequences if copies.originals.any() else alone

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lexatom.graphs.copies import find_copies, fingerprints, first_equal, join_sets
+from lexatom.graphs.copies import Copies, find_copies, fingerprints, first_equal
 from lexatom.models.labels import UNLABELLED, is_blank
 from lexatom.models.sampling import choose_sample
 from lexatom.runtime.state import stored
@@ -53,20 +53,24 @@ def merge_copies(
     groups: Indices | None = None,
     weights: Floats | None = None,
     fetched_rows: Indices | None = None,
+    *,
+    image_shape: tuple[int, ...] | None = None,
+    copies: Copies | None = None,
 ) -> TrainingSet:
     """Let one row stand for each set of copies: its first labelled row, or else its first.
 
     Copies whose labels disagree all stay, in one group, since which is right is for the method to
-    find out. `groups` come from `check_groups`.
+    find out. `groups` come from `check_groups`, and `copies` are given if they are at hand.
     """
     checksums, everyone = fingerprints(X), np.arange(len(X))
-    originals, sequences = find_copies(X, given, checksums)
+    originals, groups = copies or find_copies(
+        X, given, groups, image_shape=image_shape, checksums=checksums
+    )
     order = np.lexsort((given == UNLABELLED, originals))
     leaders = order[np.searchsorted(originals[order], originals)]
     disagrees = (given != UNLABELLED) & (given != given[leaders])
     stays = (np.bincount(originals, disagrees)[originals] > 0) & (given != UNLABELLED)
     rows, representatives = np.unique(np.where(stays, everyone, leaders), return_inverse=True)
-    groups = sequences if groups is None else join_sets(sequences, groups)
     if weights is not None:
         counted = given != UNLABELLED
         totals, counts = (np.bincount(representatives, w * counted) for w in (weights, 1))

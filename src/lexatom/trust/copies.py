@@ -34,13 +34,16 @@ def copies_and_groups(
     originals[known] = known[first_equal(record.fingerprints[record.rows[places[known]]])]
     groups[known] = known[first_equal(record.groups[places[known]])]
     if len(new):
-        copies = find_copies(as_floats(samples[new] if len(known) else samples), given[new])
+        rows, labels = as_floats(samples[new] if len(known) else samples), given[new]
+        shape = vars(model).get("image_shape")
+        among = None if named is None else first_equal(named[new])
+        copies = find_copies(rows, labels if labels.max() >= 0 else None, among, image_shape=shape)
         originals[new], groups[new] = new[copies.originals], new[copies.sequences]
     return originals, groups if named is None else join_sets(groups, named)
 
 
 def are_taught(model: Model, samples: NDArray[Any]) -> Mask:
-    """Mark the labelled training samples, and the near copies of those that the model keeps."""
+    """Mark the labelled training samples, and the copies and variants of those that are kept."""
     record, places = model.record_, recognise(model, samples)
     is_taught = (places != NOT_FOUND) & (record.labels[places] != UNLABELLED)
     if not len(new := np.flatnonzero(places == NOT_FOUND)):
@@ -50,6 +53,6 @@ def are_taught(model: Model, samples: NDArray[Any]) -> Mask:
     else:
         kept, rows = record.examples, [record.example_rows, comparable_rows(model, samples[new])]
     labels = np.r_[record.labels[kept], np.full(len(new), UNLABELLED)]
-    originals = find_copies(as_floats(np.vstack(rows)), labels).originals
-    is_taught[new] = np.isin(originals[len(kept) :], originals[labels != UNLABELLED])
+    sets = find_copies(as_floats(np.vstack(rows)), labels).sequences
+    is_taught[new] = np.isin(sets[len(kept) :], sets[labels != UNLABELLED])
     return is_taught

@@ -58,7 +58,8 @@ def review_labelling(labelling: Labelling, pool: Pool, certificate: Certificate)
     }
     others = np.where(one_hot(labels, len(names), bool), -1, probabilities)
     is_untested = is_given & ~found.is_tested
-    estimated = _estimate(labelling, pool.groups[pool.samples])
+    groups = first_equal(pool.groups[pool.samples])
+    estimated = _estimate(labelling, groups)
     return Review(
         label=names[labels],
         confidence=confidence,
@@ -69,6 +70,7 @@ def review_labelling(labelling: Labelling, pool: Pool, certificate: Certificate)
         suspect=suspect,
         status=np.select(list(flags.values()), list(flags), "ok"),
         copy_of=np.where(originals == everyone, NOT_FOUND, originals),
+        group=groups,
         predicted=names[np.where(is_untested, given, probabilities.argmax(axis=1))],
         probabilities=found.probabilities,
         classes=classes,

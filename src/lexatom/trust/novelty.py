@@ -176,7 +176,8 @@ def _study(model: Model) -> Familiar:
     classes = np.r_[sample_classes(record, places), np.repeat(range(len(model.classes_)), 5)]
     medians = np.array([np.median(chances[members]) for members in class_members(classes)])
     scores, misfit = record.held_out_scores, None
-    if can_calibrate(*scores.shape):
+    # Where the fit found wrong labels, the held-out scores are those of another rule.
+    if can_calibrate(*scores.shape) and record.label_noise is None:
         misfit = _centre_and_spread(-scores.max(axis=1), _LEAST_SPREAD * model.temperature_)
     return Familiar(spacings, *unnamed, usual, misfit, np.sort(extremes), medians)
 

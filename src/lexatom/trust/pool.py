@@ -53,7 +53,7 @@ class Pool:
     """
 
     def __init__(self, X: Floats, given: Indices, image_shape: tuple[int, ...] | None) -> None:
-        training = merge_copies(X, given)
+        training = merge_copies(X, given, image_shape=image_shape)
         self.samples, self.leaders = training.representatives, training.rows
         self.groups = training.groups
         if len(self.leaders) < 2:

@@ -24,7 +24,7 @@ from lexatom.trust.estimates import Estimate, Estimates, Evidence, Strangers
 from lexatom.trust.label_noise import SUSPECT, suspicion
 from lexatom.trust.novelty import NOVEL, Familiar, familiar_to
 from lexatom.trust.predictions import Predictions, predict_out_of_sample
-from lexatom.trust.shift import Shift, find_shift
+from lexatom.trust.shift import find_shift
 from lexatom.types import Floats, Indices, Mask
 
 COLUMNS = (
@@ -80,6 +80,9 @@ class Review:
         applies, and is safe to use if none does.
     copy_of : ndarray
         The first row of X of which this one is an exact or near copy, or -1.
+    group : ndarray
+        The first row of those that are held out with this one: its copies, its variants such as
+        augmented images, the other frames of its sequence, and any group that was named.
     predicted, probabilities : ndarray
         The model's out-of-sample prediction, over `classes`: a training label is left out of it.
     classes : ndarray of shape (n_classes,)
@@ -101,6 +104,7 @@ class Review:
     suspect: Floats
     status: NDArray[Any]
     copy_of: Indices
+    group: Indices
     predicted: NDArray[Any]
     probabilities: Floats
     classes: NDArray[Any]
@@ -209,8 +213,8 @@ def review_rows(
         label = np.where(given == _FOREIGN, as_label_array(y).astype(object), label.astype(object))
 
     is_new = (places == NOT_FOUND) & (originals == everyone)
-    shift = find_shift(model, familiar, samples, best, found.novelty.p_values, is_new)
-    shift = shift._replace(is_flagged=shift.is_flagged[originals])
+    shift = find_shift(model, familiar, samples, best, found.novelty.p_values, is_new, groups)
+    shifted = shift.chances[originals]
     evidence = _evidence(model, familiar)
     is_at_chance = estimates.is_at_chance(evidence)
     is_guess = ~is_given & ~inherits
@@ -222,7 +226,7 @@ def review_rows(
         "suspect": suspect >= SUSPECT,
         "rejected": confidence < min_confidence,
         "novel": is_guess & (novelty >= NOVEL),
-        "shifted": is_guess & shift.is_flagged,
+        "shifted": is_guess & (shifted > 0),
         "unsure": (confidence < UNSURE) | (is_guess & (is_at_chance | is_outweighed)),
     }
     if is_given.all():
@@ -233,7 +237,7 @@ def review_rows(
             estimated = _from_unseen(model, samples, given, best, is_unseen, groups)
     else:
         is_open = once(originals, is_given) & ~is_given
-        strangers = _strangers(familiar, found, shift, is_open)
+        strangers = _strangers(familiar, found.novelty.unnamed[is_open], shifted[is_open])
         estimated = estimates.infer(probabilities[is_open], strangers, evidence)
     notes = shift.notes or _unnamed_notes(found.novelty.unnamed[~is_given])
     return Review(
@@ -246,6 +250,7 @@ def review_rows(
         suspect=suspect,
         status=np.select(list(flags.values()), list(flags), "ok"),
         copy_of=np.where(originals == everyone, NOT_FOUND, originals),
+        group=groups,
         predicted=classes[best],
         probabilities=probabilities,
         classes=classes,
@@ -286,12 +291,11 @@ def _evidence(model: Model, familiar: Familiar) -> Evidence:
     return Evidence(record.labels[tested], probabilities, totals / totals.sum(), worth)
 
 
-def _strangers(familiar: Familiar, found: Predictions, shift: Shift, is_open: Mask) -> Strangers:
-    """Flagged samples may be foreign, or of known classes in a new light, so each counts half."""
-    unnamed, is_flagged = found.novelty.unnamed[is_open], shift.is_flagged[is_open]
+def _strangers(familiar: Familiar, unnamed: Floats, shifted: Floats) -> Strangers:
+    """Shifted samples may all be of known classes, or as many again may have gone unnoticed."""
     unnamed = unnamed + (1 - unnamed) * _UNNOTICED * np.mean(unnamed**2 * (1 - unnamed))
     doubt = abs(familiar.largest_unnamed_share - float(unnamed.mean()))
-    shifted = (1 - unnamed) * is_flagged * shift.purity / 2
+    shifted = (1 - unnamed) * shifted
     fewer = float(shifted.mean()) + min(doubt, float(unnamed.mean()))
     return Strangers(unnamed + shifted, fewer, doubt + float(shifted.mean()))
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtr
 
+from lexatom.graphs.neighbours import nearest_neighbours
 from lexatom.models.base import Model
 from lexatom.solvers.rows import class_means, drawn
-from lexatom.trust.access import predict_labels, sample_classes
+from lexatom.trust.access import comparable_rows, predict_labels, sample_classes
 from lexatom.trust.estimates import wilson_interval
 from lexatom.trust.novelty import Familiar
 from lexatom.types import Floats, Indices, Mask
@@ -18,6 +20,12 @@ from lexatom.types import Floats, Indices, Mask
 _LEVELS = np.array([0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25])  # The p-values that are tried.
 _FALSE_DISCOVERIES = 1 / 3  # The share of known samples among those flagged, at most.
 _FEWEST_OUTLIERS = 3
+_WRONG_IF_SHIFTED = 0.5  # A whole batch may be foreign, or of the known classes in a new light.
+
+# Chosen on nine sets of images, text and tables, so that batches of known classes pass.
+_RARER_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 40  # Of the smaller of the two sets, and in all.
+_LEAST_DUE, _CROWD_LEVEL = 0.5, 0.05  # A crowd has under half of its due, at this significance.
+_FEWEST_IN_BATCH, _MAX_BATCH, _MAX_KNOWN = 20, 512, 1024
 
 _LEAST_FACTOR = 4 / 3  # Smaller changes of scale are usual between one source and the next.
 _DEVIATIONS = 4  # A normal value is this far out once in 16,000 times.
@@ -27,10 +35,9 @@ _MAX_ROWS = 256
 
 
 class Shift(NamedTuple):
-    """The samples to doubt, the share of those that are more than chance, and why."""
+    """Each sample's chance of being wrong for a shift, which is 0 unless it is flagged, and why."""
 
-    is_flagged: Mask
-    purity: float
+    chances: Floats
     notes: list[str]
 
 
@@ -41,27 +48,90 @@ def find_shift(
     predicted: Indices,
     p_values: Floats,
     is_new: Mask,
+    groups: Indices,
 ) -> Shift:
-    """Look for another scale among the new samples, and then for too many outliers."""
+    """Look for another scale among the new samples, too many outliers, and crowds of strangers."""
     if not is_new.any():
-        return Shift(is_new, 0.0, [])
+        return Shift(np.zeros(len(samples)), [])
     some = drawn(np.flatnonzero(is_new), _MAX_ROWS)
     if note := _other_scale(model, samples[some].astype(float), predicted[some]):
-        return Shift(is_new, 1.0, [note])
+        return Shift(_WRONG_IF_SHIFTED * is_new, [note])
     within_class = p_values / np.minimum(2 * familiar.class_medians, 1)[predicted]
     level = outlier_level(within_class[is_new], len(familiar.extremes))
-    is_flagged = is_new & (within_class < level)
-    if not level:
-        return Shift(is_flagged, 0.0, [])
-    share = is_flagged.sum() / is_new.sum()
+    chances = is_new * _in_crowds(model, samples, predicted, is_new, groups)
+    if level:
+        is_outlier = is_new & (within_class < level)
+        share = is_outlier.sum() / is_new.sum()
+        purity = (share - level) / (1 - level) / share  # Storey's estimate.
+        chances = np.maximum(chances, is_outlier * purity)
+    if not (share := np.count_nonzero(chances) / is_new.sum()):
+        return Shift(chances, [])
     note = (
-        f"Many samples look unlike the labelled training data: {share:.0%} of {is_new.sum():,} "
-        f"stand out, where {level:.0%} would be usual. They may be classes that have no name yet, "
-        "or come from another source."
+        f"Many samples look unlike the labelled training data: {share:.0%} of {is_new.sum():,} lie "
+        "where it has few or none. They may be classes that have no name yet, or come from another "
+        "source."
     )
-    if share > 0.5:  # Then the source is another, and those that look usual do so by chance.
-        return Shift(is_new, 1.0, [note])
-    return Shift(is_flagged, (share - level) / (1 - level) / share, [note])  # Storey's estimate.
+    # If they are most, the source is another, and those that look usual do so by chance.
+    return Shift(_WRONG_IF_SHIFTED * is_new if share > 0.5 else chances, [note])
+
+
+def _in_crowds(
+    model: Model, samples: NDArray[Any], predicted: Indices, is_new: Mask, groups: Indices
+) -> Floats | float:
+    """Each sample's chance of being a stranger, by `find_crowds` on a part of either set."""
+    record, new = model.record_, np.flatnonzero(is_new)
+
+    def one_of_each(groups: Indices, n_most: int) -> Indices:
+        return drawn(np.unique(groups, return_index=True)[1], n_most)
+
+    # A group is a crowd too. The batch's may have no names, so it is thinned by their usual size.
+    size = len(new) * len(np.unique(record.groups)) // len(record.groups)
+    new = new[one_of_each(groups[new], min(size, _MAX_BATCH))]
+    if len(new) < _FEWEST_IN_BATCH:
+        return 0.0
+    known = one_of_each(record.groups[record.examples], _MAX_KNOWN)
+    rows = np.vstack([record.example_rows[known], comparable_rows(model, samples[new])])
+    classes = sample_classes(record, record.examples[known])
+    chances = find_crowds(rows, classes, predicted[new])
+    if not chances.any():
+        return 0.0
+
+    def spread(block: Floats) -> Floats:
+        return np.median(chances[nearest_neighbours(rows, 3, record.comparable(block))[0]], axis=1)
+
+    return model.map_conditioned(samples, spread)
+
+
+def find_crowds(rows: Floats, classes: Indices, predicted: Indices) -> Floats:
+    """For each row, the chance that a new one in its place is a stranger; mostly all are 0.
+
+    The rows are training samples of these `classes`, and then new ones. A foreign class may be as
+    near to the known ones as they are to each other, but its members are each other's neighbours.
+    So rows are ranked by the share of new ones around them, and the first ranks are tested for
+    having fewer training samples than the classes that are predicted there should bring.
+    """
+    n_rows, n_known, n_new = len(rows), len(classes), len(predicted)
+    is_new, n_classes = np.arange(n_rows) >= n_known, max(classes.max(), predicted.max()) + 1
+    # New rows for each known one. Part of a common class is taken for others, so none gets less.
+    ratios = np.bincount(predicted, minlength=n_classes) / np.bincount(
+        classes, minlength=n_classes
+    ).clip(1)
+    ratios = np.maximum(ratios, ratios[predicted].mean())[np.r_[classes, predicted]]
+    size = min(_RARER_NEIGHBOURS * n_rows // min(n_known, n_new), _MOST_NEIGHBOURS, n_rows // 4)
+    nearest = nearest_neighbours(rows, size)[0]
+    masses = np.column_stack([is_new, ratios * ~is_new])
+    around = masses[nearest].sum(axis=1)
+    # The neighbours' neighbours count too, but a row does not vouch for itself.
+    n_returns = np.sum(nearest[nearest] == np.arange(n_rows)[:, None, None], axis=(1, 2))
+    around = around * size / 2 + around[nearest].sum(axis=1) - n_returns[:, None] * masses
+    order = np.argsort(-around[:, 0] / around.sum(axis=1), kind="stable")
+    found, new, due = np.cumsum(np.array([~is_new, is_new, is_new / ratios])[:, order], axis=1)
+    least = _LEAST_DUE * due
+    chance = bdtr(found, np.arange(1, n_rows + 1), least / np.maximum(least + new, 1))
+    last, chances = np.argmax(due - found), np.zeros(n_rows)
+    if chance.min() < _CROWD_LEVEL:
+        chances[order[: last + 1]] = 1 - found[last] / due[last]
+    return chances
 
 
 def outlier_level(p_values: Floats, n_references: int) -> float:
