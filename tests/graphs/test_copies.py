@@ -80,3 +80,15 @@ def dark_images(rng):
 def test_independent_samples_are_not_copies(make, rng):
     X, labels = make(rng)
     assert len(np.unique(find_copies(np.ascontiguousarray(X), labels).sequences)) >= 0.995 * len(X)
+
+
+def test_a_class_with_a_single_burst_is_merged_like_the_others(rng):
+    sources = np.repeat(np.arange(41), 5)
+    X = rng.normal(size=(41, 50))[sources] + 0.05 * rng.normal(size=(205, 50))
+    assert_array_equal(find_copies(X, sources // 10).originals, 5 * sources)
+
+
+def test_sequences_in_a_narrow_table_are_whole(rng):
+    steps = 0.08 * rng.normal(size=(60, 15, 8))
+    found = find_copies((rng.normal(size=(60, 1, 8)) + steps.cumsum(axis=1)).reshape(-1, 8))
+    assert np.mean(found.sequences == np.arange(900) // 15 * 15) > 0.95

@@ -66,7 +66,9 @@ def faint(blobs):
 
 def test_a_foreign_class_is_found_as_a_crowd(faint, monkeypatch):
     monkeypatch.setattr(shift, "outlier_level", lambda *_: 0)
-    monkeypatch.setattr(shift, "_MAX_BATCH", 200)  # The rest are judged by their neighbours.
+    monkeypatch.setattr(
+        shift, "_COMPARED_ROWS", (300, 300)
+    )  # The rest are judged by their neighbours.
     model, draw = faint
     X, y = draw(range(7), 60, 1)
     found = review(model, X)

@@ -1,4 +1,4 @@
-"""Exact and near copies: repeated rows, video frames, and samples with a little noise added.
+"""Exact and near copies: repeated rows, video frames, blends and augmented images.
 
 Near copies are a cluster of the single-linkage tree that is much tighter than both its distance
 to the rest and the usual distance between distinct samples. No distance is fixed in advance.
@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from lexatom.graphs.blends import find_sources
 from lexatom.graphs.neighbours import nearest_neighbours
 from lexatom.graphs.variants import describe_images, link_variants
 from lexatom.runtime.compiler import kernel
@@ -22,6 +23,7 @@ _N_LINKS = 3  # Enough for a spanning tree; what they leave apart is linked piec
 _STATISTICS_ROWS = 256
 _BLOCK_ENTRIES = 2**21
 _RATIO = 0.5  # Links among copies are at most this share of the way to any other sample.
+_REACH = 1.5  # Times the longest link of a usual cluster, for links that only hold rows together.
 _CHANCE = 1e-4  # Of a cluster that tight among independent samples.
 _ROUNDING = 5e-4  # float32 products cannot tell smaller distances between unit rows from 0.
 # With fewer tight clusters than this, they are taken for classes: if labels show several clusters
@@ -30,9 +32,9 @@ _FEWEST_SHOWN, _FEWEST_PRESUMED = 10, 30
 
 
 class Copies(NamedTuple):
-    """Both give, for each row, the first row of its set; most rows are their own."""
+    """Both give, for each row, the row that names its set, as a rule the first."""
 
-    #: Sets whose rows are all alike, so that one may stand for the rest.
+    #: Sets whose rows are all alike, so that one may stand for the rest. That is never a blend.
     originals: Indices
     #: Those sets, and what is only held out together: sequences that drift, in which each row is
     #: like the next but not like the last; variants such as augmented images; and named groups.
@@ -40,7 +42,8 @@ class Copies(NamedTuple):
 
     def among(self, rows: Indices) -> "Copies":
         """The same sets, for some of the rows."""
-        return Copies(first_equal(self.originals[rows]), first_equal(self.sequences[rows]))
+        originals, sequences = (first_equal(sets[rows]) for sets in self)
+        return Copies(_led_by(originals, np.flatnonzero(self.originals[rows] == rows)), sequences)
 
 
 def find_copies(
@@ -60,13 +63,16 @@ def find_copies(
     """
     originals = first_equal(fingerprints(samples) if checksums is None else checksums)
     distinct, groups = np.unique(originals), np.arange(len(samples)) if groups is None else groups
+    if image_shape is None:
+        originals = find_sources(samples, distinct)[np.searchsorted(distinct, originals)]
+        distinct = np.unique(originals)
     if len(distinct) <= _FEWEST_SHOWN or _are_mostly_categories(thinned(samples, _STATISTICS_ROWS)):
         return Copies(originals, join_sets(originals, groups))
     rows = _sketch(samples, distinct)
     known = np.full(len(samples), -1) if labels is None else labels
     originals, sequences = _near_copies(rows, originals, known)
     sequences = join_sets(sequences, groups)
-    firsts = np.unique(sequences)
+    firsts = np.unique(_led_by(sequences, distinct))
     descriptions = [rows[np.searchsorted(distinct, firsts)]]
     if image_shape is not None:
         descriptions.append(describe_images(samples, firsts, image_shape))
@@ -77,14 +83,14 @@ def find_copies(
         if len(these) and (labels is None or _shows_several(merged, labels)):
             kept = ~np.isin(merged[these], _whole_classes(merged, known))
             sequences = _merged(sequences, these[kept], those[kept])
-    return Copies(originals, sequences)
+    return Copies(_led_by(originals, distinct), sequences)
 
 
 def _near_copies(rows: Floats, originals: Indices, labels: Indices) -> Copies:
     """From the sets of equal samples, and the `_sketch` of the first of each."""
     distinct, sequences = np.unique(originals), originals
     while True:  # Copies of copies show only once the closer ones are merged.
-        heads, drifts = _tight_clusters(rows)
+        heads, drifts, chains = _tight_clusters(rows)
         is_head = heads == np.arange(len(heads))
         if is_head.all():
             break
@@ -93,6 +99,7 @@ def _near_copies(rows: Floats, originals: Indices, labels: Indices) -> Copies:
             break
         are_copies = ~np.isin(merged[distinct], _whole_classes(merged, labels))
         sequences = _merged(sequences, distinct[are_copies], distinct[heads[are_copies]])
+        sequences = _merged(sequences, distinct[are_copies], distinct[chains[are_copies]])
         are_copies &= ~drifts
         originals = _merged(originals, distinct[are_copies], distinct[heads[are_copies]])
         if is_head.mean() > 0.75:  # Too little was merged to uncover anything.
@@ -116,6 +123,13 @@ def first_equal(values: Indices) -> Indices:
 def join_sets(firsts: Indices, others: Indices) -> Indices:
     """The sets that two partitions, as from `first_equal`, make where they overlap."""
     return _merged(firsts, np.arange(len(firsts)), others)
+
+
+def _led_by(sets: Indices, rows: Indices) -> Indices:
+    """The same sets, each named by its first among some sorted rows, if it has any."""
+    names, (found, firsts) = np.arange(len(sets)), np.unique(sets[rows], return_index=True)
+    names[found] = rows[firsts]
+    return names[sets]
 
 
 def _merged(firsts: Indices, these: Indices, those: Indices) -> Indices:
@@ -145,7 +159,9 @@ def _shows_several(sets: Indices, labels: Indices) -> bool:
 
 
 def _whole_classes(sets: Indices, labels: Indices) -> Indices:
-    """The sets that hold several labels of a class, and all that it has."""
+    """The sets that hold several labels of a class, and all that it has, if copies are rare."""
+    if _shows_several(sets, labels) and np.median(np.bincount(sets)[np.unique(sets)]) > 1:
+        return sets[:0]  # Other classes have several, so this one has a single burst.
     sets, labels = sets[labels >= 0], labels[labels >= 0]
     firsts = first_equal(labels)
     is_whole = np.bincount(firsts, sets != sets[firsts]) == 0
@@ -179,8 +195,11 @@ def _sketch(samples: Floats, chosen: Indices) -> Floats:
     return rows / (np.sqrt(squared_lengths(rows).mean()) or 1)
 
 
-def _tight_clusters(rows: Floats) -> tuple[Indices, Mask]:
-    """For each row, the first row of its smallest tight cluster, and whether that one drifts."""
+def _tight_clusters(rows: Floats) -> tuple[Indices, Mask, Indices]:
+    """For each row, the first row of its smallest tight cluster, and whether that one drifts.
+
+    Also the first row that it reaches by links as short as those usual within such clusters.
+    """
     starts, ends = _links(rows)
     lengths = np.sqrt([squared_lengths(rows - rows[column]) for column in ends.T]).T.ravel()
     order = np.argsort(lengths, kind="stable")
@@ -200,7 +219,11 @@ def _tight_clusters(rows: Floats) -> tuple[Indices, Mask]:
     is_tight &= (heights / gaps.clip(_ROUNDING)) ** exponents < _CHANCE
     heads = first_equal(np.where(is_tight[clusters], clusters, len(rows) + np.arange(len(rows))))
     is_far = squared_lengths(rows - rows[heads]) > np.minimum(gaps[clusters], spacing) ** 2
-    return heads, np.bincount(heads, is_far)[heads] > 0
+    # A cluster may miss its test narrowly, or a pause in a sequence may cut that in two.
+    usual = heights[is_tight & (sizes > 1) & are_common]
+    is_short = lengths < min(_REACH * np.median(usual) if len(usual) else 0, _RATIO * spacing)
+    chains = _merged(heads, starts.ravel()[is_short], ends.ravel()[is_short])
+    return heads, np.bincount(heads, is_far)[heads] > 0, chains
 
 
 def _intrinsic_dimension(rows: Floats) -> float:

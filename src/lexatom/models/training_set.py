@@ -66,7 +66,7 @@ def merge_copies(
     originals, groups = copies or find_copies(
         X, given, groups, image_shape=image_shape, checksums=checksums
     )
-    order = np.lexsort((given == UNLABELLED, originals))
+    order = np.lexsort((originals != everyone, given == UNLABELLED, originals))
     leaders = order[np.searchsorted(originals[order], originals)]
     disagrees = (given != UNLABELLED) & (given != given[leaders])
     stays = (np.bincount(originals, disagrees)[originals] > 0) & (given != UNLABELLED)

@@ -22,10 +22,11 @@ _FALSE_DISCOVERIES = 1 / 3  # The share of known samples among those flagged, at
 _FEWEST_OUTLIERS = 3
 _WRONG_IF_SHIFTED = 0.5  # A whole batch may be foreign, or of the known classes in a new light.
 
-# Chosen on nine sets of images, text and tables, so that batches of known classes pass.
+# Chosen on 18 sets of images, text and tables, so that batches of known classes pass.
 _RARER_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 40  # Of the smaller of the two sets, and in all.
-_LEAST_DUE, _CROWD_LEVEL = 0.5, 0.05  # A crowd has under half of its due, at this significance.
-_FEWEST_IN_BATCH, _MAX_BATCH, _MAX_KNOWN = 20, 512, 1024
+_LEAST_DUE, _CROWD_LEVEL = 0.6, 0.01  # A crowd has less of its due, at this significance.
+_FEWEST_IN_BATCH = 20
+_ROWS_PER_CLASS, _COMPARED_ROWS = 75, (750, 2048)  # Of each set; the time is quadratic.
 
 _LEAST_FACTOR = 4 / 3  # Smaller changes of scale are usual between one source and the next.
 _DEVIATIONS = 4  # A normal value is this far out once in 16,000 times.
@@ -80,16 +81,17 @@ def _in_crowds(
 ) -> Floats | float:
     """Each sample's chance of being a stranger, by `find_crowds` on a part of either set."""
     record, new = model.record_, np.flatnonzero(is_new)
+    n_most = int(np.clip(_ROWS_PER_CLASS * len(model.classes_), *_COMPARED_ROWS))
 
-    def one_of_each(groups: Indices, n_most: int) -> Indices:
-        return drawn(np.unique(groups, return_index=True)[1], n_most)
+    def one_of_each(groups: Indices, size: int) -> Indices:
+        return drawn(np.unique(groups, return_index=True)[1], size)
 
     # A group is a crowd too. The batch's may have no names, so it is thinned by their usual size.
     size = len(new) * len(np.unique(record.groups)) // len(record.groups)
-    new = new[one_of_each(groups[new], min(size, _MAX_BATCH))]
+    new = new[one_of_each(groups[new], min(size, n_most))]
     if len(new) < _FEWEST_IN_BATCH:
         return 0.0
-    known = one_of_each(record.groups[record.examples], _MAX_KNOWN)
+    known = one_of_each(record.groups[record.examples], n_most)
     rows = np.vstack([record.example_rows[known], comparable_rows(model, samples[new])])
     classes = sample_classes(record, record.examples[known])
     chances = find_crowds(rows, classes, predicted[new])
@@ -128,8 +130,9 @@ def find_crowds(rows: Floats, classes: Indices, predicted: Indices) -> Floats:
     found, new, due = np.cumsum(np.array([~is_new, is_new, is_new / ratios])[:, order], axis=1)
     least = _LEAST_DUE * due
     chance = bdtr(found, np.arange(1, n_rows + 1), least / np.maximum(least + new, 1))
-    last, chances = np.argmax(due - found), np.zeros(n_rows)
+    chances = np.zeros(n_rows)
     if chance.min() < _CROWD_LEVEL:
+        last = np.argmax((due - found) * (chance < _CROWD_LEVEL))
         chances[order[: last + 1]] = 1 - found[last] / due[last]
     return chances
 
