@@ -1,10 +1,7 @@
-"""Classifiers and transformers, as estimators and from the command line; and Dask."""
+"""Classifiers and transformers, and Dask."""
 
-import subprocess
-import sys
 from collections.abc import Callable
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,12 +14,6 @@ from sklearn.svm import SVC
 import lexatom
 
 _LABELS_PER_CLASS = 5
-_SCRIPT = """import numpy as np
-from sklearn.semi_supervised import LabelSpreading
-arrays = np.load("pool.npz")
-print("label")
-print(*LabelSpreading("knn", n_neighbors=10).fit(arrays["X"], arrays["y"]).transduction_, sep="\\n")
-"""
 
 
 def error_of(truth: np.ndarray) -> Callable[[Any], float]:
@@ -64,22 +55,6 @@ def semi_supervised(n_rows: int, n_features: int) -> Race:
     )
 
 
-def labelling_command(n_rows: int, n_features: int, folder: Path) -> Race:
-    X, y, truth = few_labels(n_rows, n_features)
-    np.savez(folder / "pool.npz", X=X, y=y)
-
-    def labels_from(*arguments: str) -> np.ndarray:
-        done = subprocess.run(
-            [sys.executable, *arguments], cwd=folder, capture_output=True, check=True
-        )
-        return np.genfromtxt(
-            done.stdout.decode("utf-8-sig").splitlines(), delimiter=",", names=True
-        )["label"]
-
-    script = {"a LabelSpreading script": partial(labels_from, "-c", _SCRIPT)}
-    return Race(partial(labels_from, "-m", "lexatom", "label", "pool.npz"), script, error_of(truth))
-
-
 def estimators() -> Races:
     return {
         "SRC, 1000 x 256": partial(supervised, lexatom.SRC(), 1000, 256),
@@ -87,13 +62,6 @@ def estimators() -> Races:
         "JPDLLR, 10000 x 256": partial(supervised, lexatom.JPDLLR(random_state=0), 10_000, 256),
         "DLDL, 2000 x 256": partial(semi_supervised, 2000, 256),
         "DLDL, 50000 x 256": partial(semi_supervised, 50_000, 256),
-    }
-
-
-def commands(folder: Path) -> Races:
-    return {
-        f"lexatom label, {n_rows} x 256": partial(labelling_command, n_rows, 256, folder)
-        for n_rows in (2000, 20_000)
     }
 
 

@@ -7,7 +7,6 @@ python benchmarks/speed.py [SECTION ...] [--only TEXT] [--data FOLDER]
 import argparse
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import application_races
 import model_races
@@ -21,7 +20,6 @@ SECTIONS = (
     "applications",
     "regimes",
     "estimators",
-    "commands",
     "cluster",
 )
 HEADER = """\
@@ -70,19 +68,17 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=os.environ.get("LEXATOM_DATA"))
     parser.add_argument("--chart", type=Path, help="draw the ratios in this picture")
     arguments = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        sections = {
-            "typical": solver_races.typical(),
-            "options": solver_races.further_options(),
-            "real": solver_races.on_real_data(arguments.data) if arguments.data else {},
-            "applications": application_races.applications(),
-            "regimes": solver_races.regimes(),
-            "estimators": model_races.estimators(),
-            "commands": model_races.commands(Path(folder)),
-            "cluster": model_races.cluster(),
-        }
-        races = (race for name in arguments.sections or SECTIONS for race in sections[name].items())
-        ratios = print_table({name: prepare for name, prepare in races if arguments.only in name})
+    sections = {
+        "typical": solver_races.typical(),
+        "options": solver_races.further_options(),
+        "real": solver_races.on_real_data(arguments.data) if arguments.data else {},
+        "applications": application_races.applications(),
+        "regimes": solver_races.regimes(),
+        "estimators": model_races.estimators(),
+        "cluster": model_races.cluster(),
+    }
+    races = (race for name in arguments.sections or SECTIONS for race in sections[name].items())
+    ratios = print_table({name: prepare for name, prepare in races if arguments.only in name})
     if arguments.chart:
         draw_chart(ratios, arguments.chart)
 

@@ -16,7 +16,7 @@ from lexatom.solvers.pca import eigenpairs, principal_directions
 from lexatom.solvers.rows import squared_lengths, unit_rows
 from lexatom.types import Floats, Indices
 
-_CHUNK_ROWS = 512
+_CHUNK_ROWS = 256
 _BLOCK_ROWS = 1024  # One block's work is short enough for Ctrl-C.
 _JITTER = 1e-4  # Keeps the landmarks' kernel matrix positive definite when some coincide.
 # Set by hand. The height is a share of a typical row's length.
@@ -127,7 +127,11 @@ def kernel_lda(
     kernel = KernelMap(landmarks, gamma)
 
     def features_of(places: Indices) -> Floats:
-        return kernel(rows[places]) if basis is None else rows[places] @ basis.T
+        if basis is not None:
+            return rows[places] @ basis.T
+        return np.vstack(
+            map_chunks(lambda part: kernel(rows[places[part]]), len(places), _CHUNK_ROWS)
+        )
 
     features = np.vstack([features_of(part) for part in _blocks(chosen)])
 
@@ -149,7 +153,7 @@ def kernel_lda(
         found = Discriminants(scatter, ridge * penalty, n_directions)
     seen, unseen = np.empty((2, len(chosen), len(found.directions)))
     order = np.argsort(groups[chosen], kind="stable")
-    firsts = np.searchsorted(groups[chosen][order], groups[chosen][order[::_CHUNK_ROWS]])
+    firsts = np.searchsorted(groups[chosen][order], groups[chosen][order[:: 2 * _CHUNK_ROWS]])
     parts = np.split(order, np.unique(firsts)[1:])  # Each holds whole groups.
 
     def place(number: slice) -> None:

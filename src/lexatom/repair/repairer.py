@@ -1,5 +1,8 @@
 """The repair of a batch: missing pixels, scattered outliers, dense noise, then occluders."""
 
+from dataclasses import replace
+from typing import Self
+
 import numpy as np
 
 from lexatom.repair.appearance import Appearance, Exemplars
@@ -19,6 +22,7 @@ _SURE = 0.99  # A pixel that is trusted more keeps its value exactly.
 _MIN_TRUST = 0.1  # A sample that is trusted less is something new, not something corrupted.
 _BEYOND = 0.02  # The share of pixels beyond white in an over-exposed sample.
 _NOISY_SHARE = 0.8  # Of the limit of roughness. A smoother sample is wrong in a few places only.
+_TRIED_EXEMPLARS = 32
 
 
 @stored
@@ -35,6 +39,14 @@ class Repairer:
     filled: Mask | None  #: their pixels that were missing or hidden
     occluded: Floats | None  #: the same samples with their occluders, if there were any
     detector: RectangleDetector | RegionDetector | None
+
+    def abridged(self) -> Self:
+        """A copy with few exemplars, which is quick to try out."""
+        parts = {name: getattr(self, name) for name in ("hashes", "samples", "filled", "occluded")}
+        parts = {name: part for name, part in parts.items() if part is not None}
+        if len(set(map(len, parts.values()))) > 1:
+            raise ValueError("its exemplars for repair differ in number")
+        return replace(self, **{name: part[:_TRIED_EXEMPLARS] for name, part in parts.items()})
 
     def suspects(self, X: Floats) -> tuple[Mask, Floats]:
         """The raw rows that `repair` might change, and the gains by which to divide them first."""

@@ -1,18 +1,21 @@
 """Linear discriminant analysis (LDA) with leave-one-out positions, and softmax regression."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import log_softmax
 
+from lexatom.runtime.threads import map_chunks
 from lexatom.solvers.ridge import group_tables
 from lexatom.solvers.rows import squared_lengths
 from lexatom.types import Floats, Indices
 
 _ROUNDING = 1e-13  # Of a scatter matrix, relative to its trace.
 _LEAST_SLACK = 1e-9  # Of a leverage below 1.
+_STRIP_ROWS = 256
 
 
 def softmax_regression(
@@ -85,9 +88,16 @@ def measure_scatter(blocks: Iterable[tuple[Floats, Indices, Floats]], n_classes:
         sums += (
             sparse.csc_array((roots, labels, range(len(rows) + 1)), (n_classes, len(rows))) @ rows
         )
-        total += rows.T @ rows
+        map_chunks(partial(_add_strip, total, rows), len(total), _STRIP_ROWS)
+    for start in range(_STRIP_ROWS, len(total), _STRIP_ROWS):
+        total[start : start + _STRIP_ROWS, :start] = total[:start, start : start + _STRIP_ROWS].T
     means, shift = sums / counts[:, None], sums.sum(axis=0) / counts.sum()
     return Scatter(counts, origin + shift, means - shift, total - sums.T @ means)
+
+
+def _add_strip(total: Floats, rows: Floats, strip: slice) -> None:
+    """Add some rows of ``rows.T @ rows``, from the diagonal on. To mirror each block is slow."""
+    total[strip, strip.start :] += rows[:, strip].T @ rows[:, strip.start :]
 
 
 class Discriminants:

@@ -21,18 +21,18 @@ def gaussian_kernel(rows: Floats, others: Floats, gamma: float) -> Floats:
 
 
 def squared_distances(rows: Floats, others: Floats) -> Floats:
-    """``|x - y|^2`` for each row x and other y, or for each pair of a stack of them."""
-    return _distances(rows @ others.mT, squared_lengths(rows), squared_lengths(others))
+    """``|x - y|^2`` for each row x and other y."""
+    return _distances(rows @ others.T, squared_lengths(rows), squared_lengths(others))
 
 
-def shifted_kernel(distances: Floats, gamma: float) -> Floats:
+def shifted_kernel(distances: Floats, gamma: float, out: Floats | None = None) -> Floats:
     """``(exp(-gamma d^2) - 1) / (2 gamma)``, which tends to the linear kernel's ``-d^2 / 2``.
 
     So one ridge means much the same at every `gamma`. Centring removes the constant.
     """
     if gamma == 0:
         return distances / -2
-    values = distances * -gamma
+    values = np.multiply(distances, -gamma, out=out)
     np.expm1(values, out=values)
     values /= 2 * gamma
     return values
@@ -55,14 +55,20 @@ class KernelMap:
         else:
             products = rows @ self.landmarks.astype(rows.dtype, copy=False).T
         lengths = self._lengths.astype(rows.dtype, copy=False)
-        return shifted_kernel(_distances(products, squared_lengths(rows), lengths), self.gamma)
+        distances = _distances(products, squared_lengths(rows), lengths)
+        return shifted_kernel(distances, self.gamma, out=distances)
 
 
+@kernel
 def _distances(products: Floats, row_lengths: Floats, column_lengths: Floats) -> Floats:
-    products *= -2
-    products += row_lengths[..., None]
-    products += column_lengths[..., None, :]
-    return np.maximum(products, 0, out=products)
+    """Overwrite the products with squared distances, in one pass where NumPy needs four."""
+    zero = products.dtype.type(0)
+    for i in range(len(products)):
+        row, length = products[i], row_lengths[i]
+        for k in range(len(row)):
+            value = length - (row[k] + row[k]) + column_lengths[k]
+            row[k] = zero if value < zero else value
+    return products
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -20,8 +21,13 @@ def check_model(model: Any) -> None:
         if any(name.endswith("_") for name in vars(model)):
             raise ValueError("its model is only partly fitted")
         return
-    with warnings.catch_warnings(action="ignore"):  # The made-up sample has no column names.
-        for part in _fitted_parts(model):
+    # The made-up sample has no column names.
+    with warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+        parts = list(_fitted_parts(model))
+        for part in filter(lambda part: hasattr(part, "repairer_"), parts):
+            stack.callback(setattr, part, "repairer_", part.repairer_)
+            part.repairer_ = part.repairer_.abridged()
+        for part in parts:
             check_parameters(part)
             if isinstance(part, Classifier) and hasattr(part, "record_"):
                 _check_classifier(part)
@@ -30,7 +36,7 @@ def check_model(model: Any) -> None:
         _try_out(model)
 
 
-def _fitted_parts(value: Any) -> Iterator[BaseEstimator]:
+def _fitted_parts(value: Any) -> Iterator[Any]:
     if isinstance(value, BaseEstimator) and "n_features_in_" in vars(value):
         yield value
     if isinstance(value, BaseEstimator) or is_dataclass(value):
