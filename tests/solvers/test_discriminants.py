@@ -68,3 +68,13 @@ def test_softmax_regression_agrees_with_scikit_learn(problem):
     reference = LogisticRegression(tol=1e-10, max_iter=1000).fit(scale * rows, labels, counts)
     assert_allclose(weights[:-1], scale * reference.coef_.T, atol=0.01)
     assert_allclose(weights[-1], reference.intercept_, atol=0.03)
+
+
+def test_a_wide_scatter_is_that_of_the_definition():
+    rng = np.random.default_rng(0)
+    rows, labels, weights = rng.normal(5, 1, (90, 600)), np.arange(90) % 3, rng.random(90)
+    blocks = [(rows[part], labels[part], weights[part]) for part in (np.s_[:50], np.s_[50:])]
+    means = np.array([np.average(rows[k::3], 0, weights[k::3]) for k in range(3)])
+    apart = rows - means[labels]
+    expected = (apart.T * weights) @ apart
+    assert_allclose(measure_scatter(blocks, 3).within, expected, atol=1e-10)

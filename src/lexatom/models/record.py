@@ -7,10 +7,10 @@ import numpy as np
 
 from lexatom.models.chain import Stage, apply_stages
 from lexatom.models.labels import UNLABELLED
-from lexatom.models.sampling import choose_sample
+from lexatom.models.sampling import choose_sample, has_classmates
 from lexatom.models.training_set import RawSamples, TrainingSet, labels_of_samples
-from lexatom.runtime.state import stored
-from lexatom.types import Floats, Indices
+from lexatom.runtime.state import derived, stored
+from lexatom.types import Floats, Indices, Mask
 
 NOT_FOUND = -1
 _UNRECORDED = ("samples", "weights")
@@ -54,6 +54,22 @@ class TrainingRecord:
     def comparable(self, rows: Floats) -> Floats:
         """Conditioned rows in the space of `example_rows`."""
         return apply_stages(self.comparison, rows)
+
+    # Each batch of queries needs these, and they sort the whole training set.
+    @derived
+    def fingerprint_order(self) -> Indices:
+        return np.argsort(self.fingerprints, kind="stable")
+
+    @derived
+    def n_groups(self) -> int:
+        return len(np.unique(self.groups))
+
+    @derived
+    def is_spare(self) -> Mask:
+        """Marks the labelled samples whose class has a label outside their group."""
+        is_spare = self.labels != UNLABELLED
+        is_spare[is_spare] = has_classmates(self.labels[is_spare], self.groups[is_spare])
+        return is_spare
 
     def relabelled(self, samples: Floats, given: Indices) -> TrainingSet:
         """The same training set with new labels for its rows, for a method that kept `samples`."""
@@ -134,10 +150,10 @@ def choose_examples(labels: Indices, n_columns: int) -> Indices:
     return np.arange(len(labels)) if len(labels) <= size else choose_sample(labels, size)
 
 
-def find(wanted: Indices, known: Indices) -> Indices:
-    """The place of each wanted value among the known ones, or `NOT_FOUND`."""
+def find(wanted: Indices, known: Indices, order: Indices | None = None) -> Indices:
+    """The place of each wanted value among the known ones, which `order` sorts; or `NOT_FOUND`."""
     if np.array_equal(wanted, known):  # Copies of a value then keep their own places.
         return np.arange(len(known))
-    order = np.argsort(known, kind="stable")
+    order = np.argsort(known, kind="stable") if order is None else order
     places = order[np.searchsorted(known, wanted, sorter=order).clip(max=len(known) - 1)]
     return np.where(known[places] == wanted, places, NOT_FOUND)

@@ -62,8 +62,9 @@ def checksums(samples: NDArray[Any]) -> Indices:
 
 def recognise(model: Model, samples: NDArray[Any]) -> Indices:
     """Which training sample each raw sample is, or is a copy of; or else `NOT_FOUND`."""
-    rows = find(checksums(samples), model.record_.fingerprints)
-    return np.where(rows == NOT_FOUND, NOT_FOUND, model.record_.representatives[rows])
+    record = model.record_
+    rows = find(checksums(samples), record.fingerprints, record.fingerprint_order)
+    return np.where(rows == NOT_FOUND, NOT_FOUND, record.representatives[rows])
 
 
 def comparable_rows(model: Model, samples: NDArray[Any]) -> Floats:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from lexatom.models.base import Model
 from lexatom.models.calibration import can_calibrate, fit_temperature, softmax
 from lexatom.models.labels import UNLABELLED, one_hot
-from lexatom.models.record import NOT_FOUND, TrainingRecord, find
-from lexatom.models.sampling import choose_sample, class_members, deal_folds, has_classmates
+from lexatom.models.record import NOT_FOUND, find
+from lexatom.models.sampling import choose_sample, class_members, deal_folds
 from lexatom.runtime.progress import track
 from lexatom.solvers.gaussian import gaussian_kernel
 from lexatom.solvers.ridge import inverse_root, solve_ridged
@@ -42,7 +42,7 @@ def predict_out_of_sample(
     record = model.record_
     taught = np.where(places == NOT_FOUND, UNLABELLED, record.labels[places])
     was_taught, tests = taught != UNLABELLED, find(places, record.held_out)
-    is_fair = ~was_taught | _can_be_left_out(record)[places]
+    is_fair = ~was_taught | (record.is_spare[places] & can_calibrate(*record.held_out_scores.shape))
     is_untested = was_taught & (tests == NOT_FOUND)
     # The regression knows only the samples at hand, so it needs most of the training set.
     if 2 * len(np.unique(places[was_taught])) < np.count_nonzero(record.labels != UNLABELLED):
@@ -122,10 +122,3 @@ def _fair_scores(model: Model, rows: Floats, tests: Indices, is_fresh: Mask) -> 
     if is_fresh.any():
         scores[is_fresh] = model.chain_.scores(rows[is_fresh])
     return scores
-
-
-def _can_be_left_out(record: TrainingRecord) -> Mask:
-    """Mark the labelled samples whose class has a label outside their group."""
-    is_spare = record.labels != UNLABELLED
-    is_spare[is_spare] = has_classmates(record.labels[is_spare], record.groups[is_spare])
-    return is_spare & can_calibrate(*record.held_out_scores.shape)
