@@ -73,7 +73,7 @@ def test_memory_does_not_grow_with_the_file(cli, fitted, digits, monkeypatch):
     monkeypatch.setattr(dataset, "_BATCH_ROWS", 128)
     peaks = []
     for n_copies in (1, 1, 4):
-        np.save("rows.npy", np.tile(digits[0], (n_copies, 1)))
+        np.save("rows.npy", np.tile(digits[0][: 14 * 128], (n_copies, 1)))  # The same batches.
         tracemalloc.start()
         assert cli("predict model rows.npy -o out.csv").status == 0
         peaks.append(tracemalloc.get_traced_memory()[1])

@@ -87,7 +87,7 @@ def _in_crowds(
         return drawn(np.unique(groups, return_index=True)[1], size)
 
     # A group is a crowd too. The batch's may have no names, so it is thinned by their usual size.
-    size = len(new) * len(np.unique(record.groups)) // len(record.groups)
+    size = len(new) * record.n_groups // len(record.groups)
     new = new[one_of_each(groups[new], min(size, n_most))]
     if len(new) < _FEWEST_IN_BATCH:
         return 0.0
