@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils import shuffle
 
 import lexatom
@@ -82,6 +84,16 @@ def test_a_foreign_class_is_found_as_a_crowd(faint, monkeypatch):
 def test_known_classes_in_any_shares_are_no_crowd(faint, classes):
     model, draw = faint
     assert not review(model, draw(classes, 440 // len(classes), 1)[0]).notes
+
+
+def test_new_texts_are_no_crowd_for_lacking_the_rare_words_of_the_old(rng):
+    y, words = np.arange(400) % 4, np.arange(30_000)
+    chances = rng.lognormal(0, 0.9, (4, len(words))) / (1 + words)
+    texts = np.array([rng.choice(words, (400, 100), p=p / p.sum()) for p in chances])[y, range(400)]
+    counts = sparse.csr_array((np.ones(texts.size), (np.arange(texts.size) // 100, texts.ravel())))
+    X = TfidfTransformer().fit_transform(counts)
+    model = DLDL(20, random_state=0).fit(X[:200], np.where(np.arange(200) < 32, y[:200], -1))
+    assert not review(model, X[200:]).notes
 
 
 def test_wrong_labels_do_not_make_every_query_novel(blobs, rng):

@@ -25,7 +25,8 @@ _WRONG_IF_SHIFTED = 0.5  # A whole batch may be foreign, or of the known classes
 # Chosen on 18 sets of images, text and tables, so that batches of known classes pass.
 _RARER_NEIGHBOURS, _MOST_NEIGHBOURS = 4, 40  # Of the smaller of the two sets, and in all.
 _LEAST_DUE, _CROWD_LEVEL = 0.6, 0.01  # A crowd has less of its due, at this significance.
-_FEWEST_IN_BATCH = 20
+_FEWEST_IN_BATCH, _LEAST_CROWD = 20, 0.04  # The second is a share of the batch.
+_TOO_TYPICAL = 0.8  # A median p-value. Those of foreign classes were at most 0.63.
 _ROWS_PER_CLASS, _COMPARED_ROWS = 75, (750, 2048)  # Of each set; the time is quadratic.
 
 _LEAST_FACTOR = 4 / 3  # Smaller changes of scale are usual between one source and the next.
@@ -60,6 +61,9 @@ def find_shift(
     within_class = p_values / np.minimum(2 * familiar.class_medians, 1)[predicted]
     level = outlier_level(within_class[is_new], len(familiar.extremes))
     chances = is_new * _in_crowds(model, samples, predicted, is_new, groups)
+    # A projection that was fitted to the training samples may draw all new ones to the middle.
+    if chances.any() and np.median(p_values[chances > 0]) > _TOO_TYPICAL:
+        chances[:] = 0
     if level:
         is_outlier = is_new & (within_class < level)
         share = is_outlier.sum() / is_new.sum()
@@ -130,9 +134,9 @@ def find_crowds(rows: Floats, classes: Indices, predicted: Indices) -> Floats:
     found, new, due = np.cumsum(np.array([~is_new, is_new, is_new / ratios])[:, order], axis=1)
     least = _LEAST_DUE * due
     chance = bdtr(found, np.arange(1, n_rows + 1), least / np.maximum(least + new, 1))
-    chances = np.zeros(n_rows)
-    if chance.min() < _CROWD_LEVEL:
-        last = np.argmax((due - found) * (chance < _CROWD_LEVEL))
+    chances, is_crowd = np.zeros(n_rows), (chance < _CROWD_LEVEL) & (new >= _LEAST_CROWD * n_new)
+    if is_crowd.any():
+        last = np.argmax((due - found) * is_crowd)
         chances[order[: last + 1]] = 1 - found[last] / due[last]
     return chances
 
