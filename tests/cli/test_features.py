@@ -63,6 +63,25 @@ def test_the_better_features_are_chosen(shown, rng, make, better, n_labels):
     assert choice() == better
 
 
+@pytest.mark.parametrize("n_labels", [0, 3])
+def test_aligned_grey_images_go_to_a_network_that_parts_them_better(shown, rng, n_labels):
+    """The pose fills the image, as on a turntable, and only the brightness tells the class."""
+    poses = np.tensordot(rng.normal(size=(60, 3)), shapes(rng, n=3)[..., 0] - 120, 1) / 3
+    images = 60 * (1 + np.arange(60) % 3)[:, None, None] + poses + rng.normal(0, 8, poses.shape)
+    assert alignment(images) > 0.5
+    write(images, n_labels)
+    assert choice() == DEFAULT_NETWORK
+
+
+def test_pixels_that_clearly_part_the_images_need_no_alignment(shown, rng):
+    images = shapes(rng)
+    images[:, :, 10:] = rng.normal(120, 8, (60, 20, 10, 3))
+    images -= images.mean(axis=(1, 2), keepdims=True) - 120
+    assert alignment(images) < 0.5
+    write(images, 3)
+    assert choice() == "pixels"
+
+
 def test_labels_overrule_the_look_of_the_images(shown, rng):
     write(shapes(rng, side=132), 0)
     assert choice() == DEFAULT_NETWORK

@@ -32,10 +32,10 @@ _TESTED_TOGETHER = 5  # Labels of one class, so that each one that is held out h
 _FEWEST_IMAGES = 32  # Fewer say nothing without labels.
 _NETWORK_SIDE = 16  # The network is not fetched for grey images about as small as its patches.
 _NEARLY_PERFECT = 0.98
-_CLEAR_LEAD = 1.0  # Standard errors by which held-out labels overrule the favourite.
-# Signs, faces, digits and objects on a turntable gave 0.52 to 0.89; CIFAR-10 and UC Merced 0.26 to
-# 0.44.
-_ALIGNED = 0.5
+_CLEAR_LEAD = 1.0  # Standard errors by which held-out labels decide.
+_ALIGNED = 0.5  # Signs, faces and objects on a turntable are above it, and photographs below.
+_UNALIGNED_LEAD = 2.0  # Standard errors. On photographs, pixels would be a costly mistake.
+_STRANGER = 30  # The rank of a neighbour that is, in a subset, seldom of the same class.
 _HOG, _SHAPE = ("edges", "strokes"), ("pixels", "edges", "strokes")
 
 log = logging.getLogger(__name__)
@@ -83,7 +83,7 @@ class _Contest:
         self.groups = None if groups is None else groups[self.chosen]
 
     def decide(self) -> tuple[Recipe, str]:
-        """The look of the images names a favourite, and held-out labels may overrule it."""
+        """Held-out labels decide if they can, and else how well each space parts the images."""
         if self._can_test():
             by_pixels = self._test(self.rows, self.shape)
             if self.is_small_and_grey and np.nanmean(by_pixels) >= _NEARLY_PERFECT:
@@ -93,15 +93,14 @@ class _Contest:
                 shares = sorted([float(np.nanmean(each)) for each in (by_pixels, by_network)])
                 reason = "{1:.0%} of held-out labels are right, against {0:.0%}".format(*shares)
                 return (self.pixels if lead > 0 else self.network), reason
-        if len(self.rows) < _FEWEST_IMAGES or not suits_descriptors(self.shape, 2 * MIN_SIDE):
+        is_telling = self.are_small and suits_descriptors(self.shape, 2 * MIN_SIDE)
+        if len(self.rows) < _FEWEST_IMAGES or not is_telling:
             return self.samples.recipe, ""
         images = SimpleImputer(keep_empty_features=True).fit_transform(self.rows)
         images = np.reshape(images, (-1, *self.shape))
-        if not self.are_small or alignment(images) < _ALIGNED:
-            return self.network, "the images are not aligned"
-        if self.is_small_and_grey or _closeness(_views(images, _SHAPE)) > _closeness(self.vectors):
-            return self.pixels, "the images are small and aligned"
-        return self.network, ""
+        lead = paired_lead(_contrasts(_views(images, _SHAPE)), _contrasts(self.vectors))
+        is_pixels = lead > (0 if alignment(images) > _ALIGNED else _UNALIGNED_LEAD)
+        return self.pixels if is_pixels else self.network, "like images stand out more clearly"
 
     @cached_property
     def network(self) -> Recipe:
@@ -154,9 +153,14 @@ def _views(images: Floats, names: tuple[str, ...]) -> Floats:
     return FeatureViews(names, image_shape=images.shape[1:]).fit_rows(rows)
 
 
-def _closeness(rows: Floats) -> float:
-    """The mean cosine to the nearest other row. It is higher where classes are tighter."""
-    return float(np.sort(_cosines(rows))[:, -2].mean())
+def _contrasts(rows: Floats) -> Floats:
+    """How much nearer each row's nearest neighbour is than a stranger, from 0 to 1.
+
+    Nearness alone would favour a space in which every image has many look-alikes.
+    """
+    distances = np.sort(np.sqrt(np.abs(1 - _cosines(rows))))
+    nearest, stranger = distances[:, 1], distances[:, min(_STRANGER, len(rows) // 2)]
+    return (stranger - nearest) / np.maximum(stranger, np.finfo(float).eps)
 
 
 def _cosines(rows: Floats) -> Floats:
