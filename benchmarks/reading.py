@@ -69,8 +69,15 @@ def read(path):
     return read_dataset(path).read()
 
 
+def read_with_pandas(path, options):
+    """The same one array, with a column for each category."""
+    frame = pd.read_csv(path, **options).drop(columns=["id", "label"], errors="ignore")
+    return pd.get_dummies(frame).to_numpy(float)
+
+
 def main(folder, *chosen):
-    print("| Table | MB | pandas, s | lexatom, s | Ratio |\n|---|--:|--:|--:|--:|")
+    print("| Table | MB | `read_csv`, s | To an array, s | lexatom, s | Ratio |")
+    print("|---|--:|--:|--:|--:|--:|")
     for number, (name, (make, options)) in enumerate(TABLES.items()):
         if chosen and str(number) not in chosen:
             continue
@@ -78,11 +85,11 @@ def main(folder, *chosen):
         if not path.exists():
             header, _, rows = (frame := make()).to_csv(index=False, **options).partition("\n")
             path.write_text(f"{header}\n" + rows * (1 if "id" in frame else REPEATS))
-        theirs, ours = seconds(partial(pd.read_csv, path, **options)), seconds(partial(read, path))
-        size = path.stat().st_size / 1e6
-        print(
-            f"| {name} | {size:.0f} | {theirs:.2f} | {ours:.2f} | {ours / theirs:.1f} |", flush=True
-        )
+        jobs = partial(pd.read_csv, **options), partial(read_with_pandas, options=options), read
+        times = [seconds(partial(job, path)) for job in jobs]
+        cells = " | ".join(f"{taken:.2f}" for taken in times)
+        size, ratio = path.stat().st_size / 1e6, times[-1] / times[0]
+        print(f"| {name} | {size:.0f} | {cells} | {ratio:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

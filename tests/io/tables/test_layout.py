@@ -207,3 +207,10 @@ def test_an_abandoned_reader_waits_for_no_thread(tmp_path, small_blocks, monkeyp
 def test_an_accent_far_down_decides_the_encoding(tmp_path):
     (tmp_path / "a.csv").write_bytes(b"a,label\n" + b"0.5,x\n1.5,y\n" * 9000 + b"2.5,caf\xe9\n")
     assert read_dataset(tmp_path / "a.csv", ReadOptions()).labels[-1] == "café"
+
+
+def test_minus_signs_alone_show_that_a_file_is_utf_8(read):
+    values = np.random.default_rng(0).normal(2000, 900, (320, 2)).round(2)
+    frame = pd.DataFrame(values, columns=["mass", "load"]).assign(label=["moss", "rust"] * 160)
+    text = frame.rename(index="plot {}".format).to_csv().replace("-", "\u2212")
+    assert_array_equal(read(text).read().rows, values)

@@ -83,7 +83,9 @@ def find_encoding(path: Path) -> str:
         part += file.read(len(part) % 2 * part.endswith(b"\0\n"))
     from charset_normalizer import from_bytes
 
-    found = from_bytes(part, threshold=1.0, cp_isolation=_ENCODINGS).best()
+    fits = from_bytes(part, threshold=1.0, cp_isolation=_ENCODINGS)
+    # Text is hardly ever valid UTF-8 by chance, however odd its few symbols look.
+    found = next((fit for fit in fits if fit.encoding == "utf_8" and not is_wide), fits.best())
     if found is None:
         raise ValueError("it is not text in the expected encoding. Name it with --encoding")
     if found.encoding == "cp1252" and not part.isascii():

@@ -10,7 +10,6 @@ from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from lexatom.io.arrays.archives import check_archive_size
 from lexatom.io.formats import file_kind, open_bytes, plain_suffix
