@@ -136,6 +136,10 @@ def calibration(corpus: Corpus, seed: int) -> Measures:
     yield from judge_estimate(new, task.truth_new, "new samples")
     yield "share called novel, known classes", np.mean(new.status == "novel")
     yield "batch warning, known classes", bool(new.notes)
+    some = np.random.default_rng(seed).permutation(len(corpus.classes))[:3]
+    batches = task.truth_new == some[0], np.isin(task.truth_new, some)
+    warned = [bool(lexatom.review(model, task.X_new[batch]).notes) for batch in batches]
+    yield "batch warning, one or three known classes", np.mean(warned)
 
 
 def novelty(corpus: Corpus, seed: int) -> Measures:
@@ -157,6 +161,7 @@ def novelty(corpus: Corpus, seed: int) -> Measures:
     yield "novelty AUROC, not in the pool", roc_auc_score(is_foreign, new.novelty)
     yield from judge_estimate(new, task.truth_new, "foreign classes in the batch")
     yield "batch warning, foreign classes", bool(new.notes)
+    yield "share ok of the foreign samples", np.mean(new.status[is_foreign] == "ok")
 
 
 def dominant(corpus: Corpus, seed: int) -> Measures:

@@ -91,6 +91,8 @@ def summarise(found: Review) -> None:
     describe_classes(found)
     if n_copies := np.sum(found.copy_of != NOT_FOUND):
         log.info("Copies of other samples, which count once: %d.", n_copies)
+    if n_related := len(np.unique(found.originals)) - len(np.unique(found.group)):
+        log.info("Variants or group members that are held out with another sample: %d.", n_related)
     if n_suspect := np.sum(found.status == "suspect"):
         log.info("Given labels that look wrong: %d. They are kept, as suspect.", n_suspect)
     report_statuses(Counter(found.status.tolist()))
