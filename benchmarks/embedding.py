@@ -32,14 +32,16 @@ PLAIN_LOOP = """
 import sys, numpy as np, torch, transformers
 from pathlib import Path
 from PIL import Image
-model = transformers.AutoModel.from_pretrained(sys.argv[1])
+device = "cuda" if torch.cuda.is_available() else "cpu"
+model = transformers.AutoModel.from_pretrained(sys.argv[1]).to(device)
 files, found = sorted(Path(sys.argv[2]).iterdir()), []
 for i in range(0, len(files), 16):
     stack = np.stack([Image.open(f).resize((224, 224), Image.BICUBIC) for f in files[i : i + 16]])
     stack = (stack / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    batch = torch.tensor(stack).float().permute(0, 3, 1, 2).to(device)
     with torch.inference_mode():
-        found.append(model(torch.tensor(stack).float().permute(0, 3, 1, 2)).pooler_output)
-np.savez(sys.argv[3], X=torch.cat(found).flatten(1).numpy())
+        found.append(model(batch).pooler_output)
+np.savez(sys.argv[3], X=torch.cat(found).flatten(1).cpu().numpy())
 """
 
 
@@ -67,7 +69,7 @@ def speed(folder, network):
 
 def agreement(vectors, exact):
     cosines = (normalize(vectors) * normalize(exact)).sum(axis=1)
-    return f"cosine {cosines.mean():.4f} (least {cosines.min():.4f})"
+    return f"cosine {cosines.mean():.5f} (least {cosines.min():.5f})"
 
 
 def few_labels(y, per_class, seed):

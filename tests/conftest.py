@@ -58,9 +58,13 @@ def fake_network(monkeypatch):
     from lexatom.io.networks.checkpoint import Checkpoint
 
     def install(embed):
+        def embed_all(decode, n_images):
+            images = decode(slice(0, n_images))
+            vectors = embed(np.stack(list(images.values()))) if images else []
+            return dict(zip(images, vectors, strict=True))
+
         network = SimpleNamespace(
-            embed=embed,
-            map_chunks=lambda job, n_images: [job(slice(0, n_images))],
+            embed_all=embed_all,
             preprocessing=SimpleNamespace(size=(224, 224), resample=Image.BICUBIC),
             precision="float32",
         )

@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from lexatom.io.dataset import Recipe
-from lexatom.io.networks import network, precision
+from lexatom.io.networks import loading, precision
 from lexatom.io.networks.cache import EmbeddingCache
+from lexatom.io.networks.network import GpuNetwork, Network
+from lexatom.io.networks.preprocessing import Preprocessing
 from lexatom.io.options import ReadOptions
 from lexatom.io.readers import read_dataset
 
@@ -84,7 +86,7 @@ def test_networks_are_used_as_their_makers_say(tmp_path, photos, name):
 def test_dinov2_takes_the_short_way_to_the_same_vectors(tmp_path, monkeypatch, has_onednn):
     monkeypatch.setattr(precision, "has_onednn", lambda: has_onednn)
     model, images = build(tmp_path, "dinov2"), torch.randn(2, 3, 48, 64)
-    ours = dinov2.Dinov2.load(network.Checkpoint(str(tmp_path), ""), (48, 64), torch.float32)
+    ours = dinov2.Dinov2.load(loading.Checkpoint(str(tmp_path), ""), (48, 64), torch.float32)
     with torch.no_grad():
         assert_allclose(ours(images), model(images).pooler_output, atol=1e-4)
 
@@ -96,15 +98,16 @@ def test_the_precision_follows_the_processor(tmp_path, photos, monkeypatch, name
     build(folder := tmp_path / name, name)
     monkeypatch.setenv("LEXATOM_PRECISION", "auto")
     found = {}
-    for is_faster in (True, False):
-        monkeypatch.setattr(network, "half_is_faster", lambda _, answer=is_faster: answer)
-        network._load.cache_clear()
-        found[is_faster] = embed(photos, folder)
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    for fastest in ("bfloat16", "float32"):
+        monkeypatch.setattr(loading, "fastest_precision", lambda _, answer=fastest: answer)
+        loading._load.cache_clear()
+        found[fastest] = embed(photos, folder)
         monkeypatch.setenv("LEXATOM_CACHE", str(tmp_path / "another"))
-    assert 1e-4 < np.abs(found[True] - found[False]).max() < 0.1
+    assert 1e-4 < np.abs(found["bfloat16"] - found["float32"]).max() < 0.1
     monkeypatch.setenv("LEXATOM_CACHE", str(tmp_path / "cache"))  # It holds rounded vectors.
     monkeypatch.setenv("LEXATOM_PRECISION", "float32")
-    assert_array_equal(embed(photos, folder), found[False])
+    assert_array_equal(embed(photos, folder), found["float32"])
 
 
 @pytest.mark.parametrize("name", ["dinov2", "vit"])
@@ -162,3 +165,90 @@ def test_timm_is_asked_for_by_name(tmp_path, photos, monkeypatch):
 def test_every_setting_is_in_the_key_of_the_cache():
     changes = [{}, {"fingerprint": "b"}, {"bands": (1,)}, {"value_range": (0, 9)}, {"version": 1}]
     assert len({EmbeddingCache(Recipe(**change)).key(b"") for change in changes}) == len(changes)
+
+
+def test_batches_are_padded_and_keep_their_order(rng):
+    """The way of a GPU, on the processor. The fifth image is unreadable, and the last overflows."""
+
+    def rounded(batch):
+        sizes.append(len(batch))
+        return batch.mean(dim=(2, 3)).half().float()
+
+    def decode(part):
+        return {bytes([i]): images[i] for i in range(11)[part] if i != 4}
+
+    sizes, images = [], rng.random((11, 2, 2, 3), np.float32)
+    images[-1] *= 1e7
+    inputs = Preprocessing((2, 2), 0, np.eye(3, dtype="f4")[[2, 1, 0]], np.ones(3, "f4"))
+    exact = Network(lambda batch: batch.mean(dim=(2, 3)), inputs, "float32")
+    found = GpuNetwork(rounded, inputs, "float16", "cpu", 4, lambda: exact).embed_all(decode, 11)
+    assert (sizes, list(found)) == ([4, 4, 4], list(decode(slice(None))))
+    expected = np.delete(images, 4, axis=0).mean(axis=(1, 2))[:, ::-1] + 1
+    assert_allclose(list(found.values()), expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["dinov2", "clip", "mae", "bgr"])
+def test_a_gpu_that_fails_leaves_the_work_to_the_processor(
+    tmp_path, photos, monkeypatch, caplog, name
+):
+    """PyTorch's meta device checks where each tensor lies, and fails only to give the result."""
+    build(folder := tmp_path / name, name)
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    expected = embed(photos, folder)
+    shutil.rmtree(tmp_path / "cache")
+    loading._load.cache_clear()
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda: torch.device("meta"))
+    assert_array_equal(embed(photos, folder), expected)
+    assert "the processor is used: Cannot copy out of meta tensor" in caplog.text
+
+
+@pytest.fixture
+def on_gpu(tmp_path, photos, monkeypatch, rng):
+    """A function that loads a network afresh, and embeds more than a batch with an empty cache."""
+    if not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    for number in range(3, 70):
+        blots = Image.fromarray(rng.integers(256, size=(9, 9, 3), dtype=np.uint8))
+        blots.save(photos / f"{number}.png")
+
+    def run(folder, wanted="auto", images=photos, has_gpu=True):
+        shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        monkeypatch.setenv("LEXATOM_PRECISION", wanted)
+        monkeypatch.setattr(torch.accelerator, "is_available", lambda: has_gpu)
+        loading._load.cache_clear()
+        dataset = read_dataset(images, ReadOptions(features=str(folder)))
+        return dataset.read().rows, loading.load_network(dataset.recipe)
+
+    yield run
+    loading._load.cache_clear()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_gpu_gives_the_vectors_of_a_processor(tmp_path, photos, on_gpu, name):
+    build(folder := tmp_path / name, name)
+    expected, _ = on_gpu(folder, "float32", has_gpu=False)
+    for wanted, tolerance in (("float32", 2e-5), ("auto", 1e-2)):
+        found, network = on_gpu(folder, wanted)
+        assert network.device == "cuda"
+        assert_allclose(found, expected, atol=tolerance * np.abs(expected).max())
+        assert_array_equal(on_gpu(folder, wanted, photos / "37.png")[0], found[[37]])
+
+
+def test_what_overflows_on_a_gpu_is_done_again_in_float32(tmp_path, on_gpu):
+    model = build(folder := tmp_path / "net", "dinov2")
+    model.embeddings.patch_embeddings.projection.weight.data *= 1e5
+    model.save_pretrained(folder)
+    assert_allclose(on_gpu(folder)[0], on_gpu(folder, "float32", has_gpu=False)[0], atol=0.05)
+
+
+def test_a_full_gpu_leaves_the_work_to_the_processor(tmp_path, on_gpu, caplog):
+    build(folder := tmp_path / "net", "dinov2")
+    expected, _ = on_gpu(folder, "float32", has_gpu=False)
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(0.0)
+    try:
+        assert_array_equal(on_gpu(folder, "float32")[0], expected)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "the processor is used: CUDA out of memory" in caplog.text

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,13 +17,17 @@ from lexatom.io.images.decoder import decode_image, quiet_decoders
 from lexatom.io.images.pixels import Pixels, choose_bands, conform, shades
 from lexatom.io.messages import reading
 from lexatom.io.networks.cache import EmbeddingCache
-from lexatom.io.networks.network import Network, load_network
+from lexatom.io.networks.loading import load_network
+from lexatom.io.networks.network import Keyed, Network
+from lexatom.runtime.threads import count_threads, map_chunks
 from lexatom.types import Floats
 
 Result = TypeVar("Result")
 
 _PIXEL_BATCH = 512
-_NETWORK_BATCH = 128  # Threads idle at the end of a batch, and an interruption loses one.
+# For each core, and in all. Cores idle at the end of a batch, and an interruption loses one.
+_NETWORK_SHARE, _NETWORK_BATCH = 64, 1024
+_HASHED_TOGETHER = 32
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class ImageSamples:
 
     def batch_size(self) -> int:
         if self.recipe.image_shape is None:
-            return _NETWORK_BATCH
+            return min(_NETWORK_SHARE * count_threads(None), _NETWORK_BATCH)
         return min(_PIXEL_BATCH, rows_per_batch(math.prod(self.recipe.image_shape)))
 
     def read(self) -> Loaded:
@@ -87,7 +92,7 @@ class ImageSamples:
     def _embeddings(self, problems: list[str]) -> dict[str, Floats]:
         """Each content that the cache lacks goes through the network once."""
         with EmbeddingCache(self.recipe) as cache:
-            keys = dict(self.each(cache.key, problems))
+            keys = self._keys(cache.key, problems)
             vectors = {key: v for key in set(keys.values()) if (v := cache.get(key)) is not None}
             new = {key: name for name, key in keys.items() if key not in vectors}
             if new:
@@ -99,21 +104,23 @@ class ImageSamples:
                 replace(self, names=failed).each(partial(self._network_input, network), problems)
         return {name: vectors[key] for name, key in keys.items() if key in vectors}
 
-    def _embed(self, network: Network, key: Callable[[bytes], bytes]) -> dict[bytes, Floats]:
-        """Each thread decodes its own images, while the others keep the network busy."""
+    def _keys(self, key: Callable[[bytes], bytes], problems: list[str]) -> dict[str, bytes]:
+        """One core could not hash large photographs as fast as a GPU embeds them."""
 
+        def hashed(chunk: slice) -> list[tuple[str, bytes]]:
+            return list(self[chunk]._convert(key, problems))
+
+        return dict(chain(*map_chunks(hashed, len(self.names), _HASHED_TOGETHER)))
+
+    def _embed(self, network: Network, key: Callable[[bytes], bytes]) -> Keyed:
         def prepare(content: bytes) -> tuple[bytes, Floats]:
             return key(content), self._network_input(network, content)
 
-        def embed(chunk: slice) -> dict[bytes, Floats]:
-            images = dict(found for _, found in self[chunk]._convert(prepare, []))
-            if not images:
-                return {}
-            return dict(zip(images, network.embed(np.stack(list(images.values()))), strict=True))
+        def decode(chunk: slice) -> Keyed:
+            return dict(found for _, found in self[chunk]._convert(prepare, []))
 
         with quiet_decoders():
-            parts = network.map_chunks(embed, len(self.names))
-        return {key: vector for part in parts for key, vector in part.items()}
+            return network.embed_all(decode, len(self.names))
 
     def _network_input(self, network: Network, content: bytes) -> Floats:
         size, resample = network.preprocessing.size, network.preprocessing.resample

@@ -43,7 +43,9 @@ class EmbeddingCache:
 
     def key(self, content: bytes) -> bytes:
         """The key of the image file with this content, but for the precision."""
-        return hashlib.sha256(self.settings + b"\0" + content).digest()
+        digest = hashlib.sha256(self.settings + b"\0")
+        digest.update(content)
+        return digest.digest()
 
     def get(self, key: bytes) -> Floats | None:
         """The most precise vector under `key`, if there is one in a precision that is allowed."""

@@ -1,10 +1,11 @@
-"""DINOv2 (Oquab et al., 2024), the default network, arranged for speed on a processor.
+"""DINOv2 (Oquab et al., 2024), the default network, arranged for speed.
 
 It gives transformers' ``pooler_output``. Scales are folded into the weights, the last block works
 out the class token alone, and transformers, which takes seconds to import, is not needed.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -29,64 +30,71 @@ class Dinov2:
     """The network for images of one size. Products are in `dtype`, and sums in float32."""
 
     def __init__(
-        self, config: dict[str, Any], weights: dict[str, Tensor], size: tuple[int, int], dtype: Any
+        self,
+        config: dict[str, Any],
+        weights: dict[str, Tensor],
+        size: tuple[int, int],
+        dtype: Any,
+        device: str,
     ) -> None:
         self.n_heads, self.epsilon = config["num_attention_heads"], config["layer_norm_eps"]
+        self.linear = partial(linear, dtype=dtype, device=device)
         kernel, bias = _pair(weights, "embeddings.patch_embeddings.projection")
         self.patch = kernel.shape[-1]
-        self.grid = size[0] // self.patch, size[1] // self.patch
-        self.embed_patches = linear(kernel.flatten(1), bias, dtype)
+        grid = size[0] // self.patch, size[1] // self.patch
+        self.embed_patches = self.linear(kernel.flatten(1), bias)
         positions = weights["embeddings.position_embeddings"][0]
-        self.class_token = weights["embeddings.cls_token"][0] + positions[:1]
-        self.positions = _resize_positions(positions[1:], self.grid)
+        self.class_token = (weights["embeddings.cls_token"] + positions[:1]).to(device)
+        self.positions = _resize_positions(positions[1:], grid).to(device)
         self.blocks = [
-            self._block(weights, f"encoder.layer.{number}", dtype)
+            self._block(weights, f"encoder.layer.{number}")
             for number in range(config["num_hidden_layers"])
         ]
-        self.last_norm = _pair(weights, "layernorm")
+        self.last_norm = [part.to(device) for part in _pair(weights, "layernorm")]
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint, size: tuple[int, int], dtype: Any) -> Self | None:
+    def load(
+        cls, checkpoint: Checkpoint, size: tuple[int, int], dtype: Any, device: str = "cpu"
+    ) -> Self | None:
         """None unless the checkpoint is a plain, whole DINOv2 in one file."""
         config = checkpoint.settings("config.json")
         kind = config.get("model_type"), config.get("hidden_act"), config.get("use_swiglu_ffn")
         if kind != ("dinov2", "gelu", False) or not (path := checkpoint.file("model.safetensors")):
             return None
         try:
-            return cls(config, {key: v.float() for key, v in load_file(path).items()}, size, dtype)
+            weights = {key: v.float() for key, v in load_file(path).items()}
+            return cls(config, weights, size, dtype, device)
         except KeyError:
             return None
 
     def __call__(self, images: Tensor) -> Tensor:
-        return torch.stack([self._embed(image) for image in images])
-
-    def _embed(self, image: Tensor) -> Tensor:
-        patches = image.unfold(1, self.patch, self.patch).unfold(2, self.patch, self.patch)
-        patches = patches.permute(1, 2, 0, 3, 4).reshape(len(self.positions), -1)
-        tokens = torch.cat([self.class_token, self.embed_patches(patches) + self.positions])
+        patches = images.unfold(2, self.patch, self.patch).unfold(3, self.patch, self.patch)
+        patches = patches.permute(0, 2, 3, 1, 4, 5).reshape(len(images), len(self.positions), -1)
+        class_tokens = self.class_token.expand(len(images), -1, -1)
+        tokens = torch.cat([class_tokens, self.embed_patches(patches) + self.positions], dim=1)
         for block in self.blocks:
             joined = block.query_key_value(self._normalise(tokens))
-            heads = joined.unflatten(1, (3, self.n_heads, -1))
-            queries, keys, values = heads.permute(1, 2, 0, 3).contiguous()
+            heads = joined.unflatten(2, (3, self.n_heads, -1)).permute(2, 0, 3, 1, 4)
+            queries, keys, values = heads.contiguous() if heads.is_cpu else heads
             if block is self.blocks[-1]:
-                queries, tokens = queries[:, :1], tokens[:1]
+                queries, tokens = queries[:, :, :1], tokens[:, :1]
             attended = _attend(queries, keys, values)
-            tokens += block.merge_heads(attended.transpose(0, 1).flatten(1))
+            tokens += block.merge_heads(attended.transpose(1, 2).flatten(2))
             tokens += block.contract(block.expand(self._normalise(tokens)))
-        return self._normalise(tokens[0]) * self.last_norm[0] + self.last_norm[1]
+        return self._normalise(tokens[:, 0]) * self.last_norm[0] + self.last_norm[1]
 
     def _normalise(self, tokens: Tensor) -> Tensor:
         return functional.layer_norm(tokens, tokens.shape[-1:], eps=self.epsilon)
 
-    def _block(self, weights: dict[str, Tensor], name: str, dtype: Any) -> _Block:
+    def _block(self, weights: dict[str, Tensor], name: str) -> _Block:
         def after_norm(norm: str, weight: Tensor, bias: Tensor, gelu: bool = False) -> Layer:
             gain, shift = _pair(weights, f"{name}.{norm}")
-            return linear(weight * gain, bias + weight @ shift, dtype, gelu)
+            return self.linear(weight * gain, bias + weight @ shift, gelu=gelu)
 
         def before_scale(layer: str, scale: str) -> Layer:
             weight, bias = _pair(weights, f"{name}.{layer}")
             gain = weights[f"{name}.{scale}.lambda1"]
-            return linear(weight * gain[:, None], bias * gain, dtype)
+            return self.linear(weight * gain[:, None], bias * gain)
 
         query, key, value = (
             _pair(weights, f"{name}.attention.attention.{part}")
@@ -103,8 +111,10 @@ class Dinov2:
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """At a few hundred tokens in bfloat16, PyTorch's fused attention takes twice as long."""
-    return (queries @ keys.transpose(1, 2)).softmax(-1) @ values
+    """On a processor, at a few hundred tokens in bfloat16, fused attention takes twice as long."""
+    if queries.is_cpu:
+        return (queries @ keys.mT).softmax(-1) @ values
+    return functional.scaled_dot_product_attention(queries, keys, values, scale=1.0)
 
 
 def _pair(weights: dict[str, Tensor], layer: str) -> tuple[Tensor, Tensor]:

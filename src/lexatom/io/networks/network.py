@@ -1,137 +1,108 @@
-"""A pretrained network, ready to run on this machine. This needs the ``embed`` extra."""
+"""A network that is ready to run, and how a processor or a GPU is kept busy with it."""
 
-import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 
-from lexatom.io.dataset import Recipe
-from lexatom.io.images.pixels import shades
-from lexatom.io.networks.cache import EmbeddingCache
-from lexatom.io.networks.checkpoint import Checkpoint, reading_network
-from lexatom.io.networks.precision import EXACT, HALF, allowed_precisions, half_is_faster
-from lexatom.io.networks.preprocessing import (
-    Preprocessing,
-    measure_preprocessing,
-    version1_preprocessing,
-)
+from lexatom.io.networks.preprocessing import Preprocessing
 from lexatom.runtime.threads import count_threads, map_chunks
 from lexatom.types import Floats
 
-Result = TypeVar("Result")
+#: Images or their vectors, by the key of their content.
+Keyed = dict[bytes, Floats]
 
-_MOST_STREAMS = 8  # Each holds the interpreter's lock for some of its time.
-_GPU_CHUNK = 16
-_LEAST_COSINE = 0.999  # Between a network's vectors in bfloat16 and in float32.
-
-_loading = threading.Lock()
-log = logging.getLogger(__name__)
+_MOST_STREAMS, _MOST_DECODERS = 8, 16  # Each holds the interpreter's lock for some of its time.
+_gpu_turn = threading.Lock()  # Apple's GPU is not safe to share, and memory is scarce on any.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Network:
-    """A function from a batch of preprocessed images to vectors, and how to feed it."""
+    """On a processor, each core decodes and embeds its own images, one at a time.
+
+    That beats sharing each product among cores, and no vector depends on its neighbours.
+    """
 
     forward: Callable[[Any], Any]
     preprocessing: Preprocessing
     precision: str
-    #: On a processor it is 1, so that an image's vector does not depend on its neighbours.
-    chunk_size: int = 1
 
-    def embed(self, images: Floats) -> Floats:
-        """The vectors of a stack of RGB images of the network's size, valued from 0 to 1."""
+    def embed(self, images: Sequence[Floats]) -> Floats:
+        """The vectors of RGB images of the network's size, valued from 0 to 1."""
         import torch
 
         torch.get_num_threads()  # It gives a new thread the limit, which oneDNN would not ask for.
         _, _, mix, offset = self.preprocessing
         with torch.inference_mode():
-            batch = torch.from_numpy(images @ mix + offset).permute(0, 3, 1, 2)
+            batch = torch.from_numpy(np.stack(images) @ mix + offset).permute(0, 3, 1, 2)
             return self.forward(batch).numpy()
 
-    def map_chunks(self, job: Callable[[slice], Result], n_images: int) -> list[Result]:
-        """Run jobs that call `embed` side by side, which beats sharing each product among cores."""
+    def embed_all(self, decode: Callable[[slice], Keyed], n_images: int) -> Keyed:
+        """The vectors of the images that `decode` gives for slices of ``range(n_images)``."""
         n_streams = min(count_threads(None), _MOST_STREAMS)
-        with _torch_threads(count_threads(None) // n_streams):
-            return map_chunks(job, n_images, self.chunk_size, n_streams)
+        with torch_threads(count_threads(None) // n_streams):
+            parts = map_chunks(lambda one: self._embed_keyed(decode(one)), n_images, 1, n_streams)
+        return _joined(parts)
+
+    def _embed_keyed(self, images: Keyed) -> Keyed:
+        return dict(zip(images, self.embed(list(images.values())), strict=True)) if images else {}
 
 
-def load_network(recipe: Recipe) -> Network:
-    """The network that a recipe names, at the recipe's revision."""
-    checkpoint = Checkpoint(str(recipe.features), str(recipe.fingerprint))
-    may_round = HALF in allowed_precisions(recipe.version)
-    with _loading, reading_network(checkpoint.name):  # Dask may call this from several threads.
-        return _load(checkpoint, recipe.version == 1, may_round)
+@dataclass
+class GpuNetwork(Network):
+    """The cores decode the next batch while the GPU embeds this one.
 
+    A short batch is padded. The same kernels then run whatever an image's neighbours are, and
+    memory that sufficed for a trial always does.
+    """
 
-@lru_cache(maxsize=2)
-def _load(checkpoint: Checkpoint, is_version1: bool, may_round: bool) -> Network:
-    import torch
+    device: str
+    batch_size: int
+    #: Gives the network in float32, for an image whose values overflow in float16.
+    exact: Callable[[], Network] | None = None
 
-    from lexatom.io.networks.dinov2 import Dinov2
+    def embed(self, images: Sequence[Floats]) -> Floats:
+        import torch
 
-    accelerator = torch.accelerator.is_available() and torch.accelerator.current_accelerator()
-    device = accelerator.type if accelerator else "cpu"
-    inputs = version1_preprocessing(checkpoint) if is_version1 else _preprocessing(checkpoint)
-    with _torch_threads(1):
-        precision = HALF if may_round and half_is_faster(device) else EXACT
-    dtype = getattr(torch, precision)
-    if device == "cpu" and (dinov2 := Dinov2.load(checkpoint, inputs.size, dtype)):
-        network = Network(dinov2, inputs, precision)
-        _try_out(network)
-    else:
-        network = _through_transformers(checkpoint, inputs, device, precision, is_version1)
-    log.info("Running %s on %s in %s.", checkpoint.name, device, network.precision)
-    return network
+        with _gpu_turn, torch.inference_mode(), _without_tf32():
+            np.stack(images, out=self._staging.numpy()[: len(images)])
+            mix, offset = (torch.tensor(a, device=self.device) for a in self.preprocessing[2:])
+            batch = (self._staging.to(self.device) @ mix + offset).permute(0, 3, 1, 2)
+            vectors = self.forward(batch)[: len(images)].cpu().numpy()
+        for vector, image in zip(vectors, images, strict=True):
+            if self.exact and not np.isfinite(vector).all():
+                vector[:] = self.exact().embed([image])[0]
+        return vectors
 
+    def embed_all(self, decode: Callable[[slice], Keyed], n_images: int) -> Keyed:
+        singles, size = [slice(i, i + 1) for i in range(n_images)], self.batch_size
+        pool = ThreadPoolExecutor(min(count_threads(None), _MOST_DECODERS))
+        try:
+            batches = (pool.map(decode, singles[i : i + size]) for i in range(0, n_images, size))
+            # Drawing a batch starts its decoding, so `pairwise` keeps the pool one ahead.
+            ready = (_joined(batch) for batch, _ in pairwise(chain(batches, [iter(())])))
+            return _joined(map(self._embed_keyed, ready))
+        finally:
+            pool.shutdown(cancel_futures=True)
 
-def _through_transformers(
-    checkpoint: Checkpoint, inputs: Preprocessing, device: str, precision: str, is_version1: bool
-) -> Network:
-    """Any architecture. It is rounded to bfloat16 only if that changes a vector little."""
-    import torch
+    @cached_property
+    def _staging(self) -> Any:
+        """Pinned memory, which a GPU reads directly."""
+        import torch
 
-    from lexatom.io.networks.pretrained import Pretrained
-
-    model = Pretrained(checkpoint, device, precision, is_version1)
-    network = Network(model, inputs, EXACT, 1 if device == "cpu" else _GPU_CHUNK)
-    exact = _try_out(network)
-    if precision == HALF:
-        model.set_precision(torch.bfloat16)
-        rounded = _try_out(network)
-        if exact @ rounded >= _LEAST_COSINE * np.linalg.norm(exact) * np.linalg.norm(rounded):
-            return replace(network, precision=HALF)
-        model.set_precision(torch.float32)
-    return network
-
-
-def _try_out(network: Network) -> Floats:
-    """The vector of a made-up image. A network that does not fit its preprocessor fails here."""
-    size, resample = network.preprocessing[:2]
-    blots = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
-    with _torch_threads(1):
-        vector = network.embed(shades(blots, None, (*size, 3), resample)[None])[0]
-    if not np.isfinite(vector).all():
-        raise ValueError("its output is not finite")
-    return vector
-
-
-def _preprocessing(checkpoint: Checkpoint) -> Preprocessing:
-    """It is cached, since to measure it needs transformers, which takes seconds to import."""
-    with EmbeddingCache(Recipe(fingerprint=checkpoint.fingerprint)) as cache:
-        key = cache.key(b"") + b"preprocessing"
-        if (vector := cache.get(key)) is None:
-            vector = measure_preprocessing(checkpoint).as_vector().astype(np.float32)
-            cache.put({key: vector}, EXACT)
-    return Preprocessing.from_vector(vector)
+        shape = self.batch_size, *self.preprocessing.size, 3
+        return torch.zeros(shape, pin_memory=self.device == "cuda")
 
 
 @contextmanager
-def _torch_threads(n_threads: int) -> Iterator[None]:
+def torch_threads(n_threads: int) -> Iterator[None]:
+    """Hold PyTorch to this many threads."""
     import torch
 
     before = torch.get_num_threads()
@@ -140,3 +111,14 @@ def _torch_threads(n_threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def _without_tf32() -> Any:
+    """By default, cuDNN rounds float32 to 10 bits in convolutions."""
+    from torch.backends import cudnn
+
+    return cudnn.flags(enabled=cudnn.enabled, allow_tf32=False)
+
+
+def _joined(parts: Any) -> Keyed:
+    return {key: array for part in parts for key, array in part.items()}

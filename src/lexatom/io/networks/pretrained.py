@@ -1,7 +1,6 @@
 """Any image network that transformers can load, as a function from images to vectors."""
 
 import re
-import threading
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from lexatom.io.messages import listing
 from lexatom.io.networks.checkpoint import Checkpoint
-from lexatom.io.networks.precision import HALF, has_onednn, linear
+from lexatom.io.networks.precision import CPU_HALF, has_onednn, linear
 
 #: Weights that never touch an image's vector, once a pooler without weights is left out.
 _UNUSED = re.compile(r"pooler|mask_token|num_batches_tracked|^text_|^logit_")
@@ -24,7 +23,7 @@ class Pretrained:
     def __init__(
         self, checkpoint: Checkpoint, device: str, precision: str, is_version1: bool
     ) -> None:
-        model, missing = _load(checkpoint, has_plain_attention=(device, precision) == ("cpu", HALF))
+        model, missing = _load(checkpoint, has_plain_attention=precision == CPU_HALF)
         self.is_projected = hasattr(model, "get_text_features") and not is_version1
         if not self.is_projected:
             model = getattr(model, "vision_model", model)
@@ -33,8 +32,6 @@ class Pretrained:
         self.is_pooled = not any("pooler" in name for name in missing)
         self.has_class_token = is_version1 or any(map(_CLASS_TOKEN.search, model.state_dict()))
         self.model, self.device = model.float().eval().to(device), device
-        # Threads take turns on an accelerator: Apple's is not safe to share, and memory is scarce.
-        self.turn = nullcontext() if device == "cpu" else threading.Lock()
         self.set_precision(torch.float32)
 
     def set_precision(self, dtype: Any) -> None:
@@ -50,11 +47,11 @@ class Pretrained:
 
     def __call__(self, images: Tensor) -> Tensor:
         is_rounded = self.dtype != torch.float32
-        with self.turn, torch.autocast(self.device, self.dtype) if is_rounded else nullcontext():
-            return self._pool(self._run(images)).float().cpu()
+        with torch.autocast(self.device, self.dtype) if is_rounded else nullcontext():
+            return self._pool(self._run(images)).float()
 
     def _run(self, images: Tensor) -> Any:
-        inputs, config = {"pixel_values": images.to(self.device)}, self.model.config
+        inputs, config = {"pixel_values": images}, self.model.config
         if config.model_type == "vit_mae":  # It would shuffle the patches by random noise.
             n_patches = images[0, 0].numel() // config.patch_size**2
             inputs["noise"] = torch.arange(n_patches, device=self.device).expand(len(images), -1)
