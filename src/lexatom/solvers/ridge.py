@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import linalg
 
+from lexatom.solvers.lapack import invert_factor
 from lexatom.solvers.rows import exact_gram, squared_lengths
 from lexatom.types import Floats, Indices
 
@@ -121,19 +122,19 @@ def ridge_coder(atoms: Floats, ridge: float) -> Floats:
 
 def solve_ridged(gram: Floats, ridge: float, targets: Floats) -> Floats:
     """``(gram + ridge I)^-1 targets`` in float64, for a positive semi-definite `gram`."""
-    return linalg.cho_solve((_cholesky(gram, ridge, float), True), targets, check_finite=False)
+    ridged = _ridged(gram, ridge, float).T
+    factor = linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
+    return linalg.cho_solve((factor, True), targets, check_finite=False)
 
 
 def inverse_root(gram: Floats, ridge: float) -> Floats:
     """The triangular R, in the precision of `gram`, for which ``R R' = (gram + ridge I)^-1``."""
-    factor = _cholesky(gram, ridge, gram.dtype)
-    invert = linalg.get_lapack_funcs("trtri", [factor])
-    return invert(factor, lower=True, overwrite_c=True)[0].T
+    return invert_factor(_ridged(gram, ridge, gram.dtype))
 
 
-def _cholesky(gram: Floats, ridge: float, dtype: DTypeLike) -> Floats:
-    ridged = gram.astype(dtype)
+def _ridged(gram: Floats, ridge: float, dtype: DTypeLike) -> Floats:
+    ridged = gram.astype(dtype, order="C")
     # A ridge that is lost in the rounding of `gram` would not make it positive definite.
     rounding = 4 * np.finfo(gram.dtype).eps * abs(float(gram.trace()))
     ridged[np.diag_indices_from(ridged)] += max(ridge, rounding)
-    return linalg.cholesky(ridged.T, lower=True, overwrite_a=True, check_finite=False)
+    return ridged
