@@ -80,3 +80,16 @@ def test_independent_rows_have_no_variants(rng, n_rows, n_columns):
 def test_similar_digits_are_not_variants(digits):
     found = find_copies(np.ascontiguousarray(digits[0]), digits[1], image_shape=(8, 8))
     assert len(np.unique(found.sequences)) > 1790
+
+
+@pytest.mark.parametrize("kind", ["plain", "standardised", "with gaps", "with dense columns"])
+def test_sparse_rows_that_share_a_column_are_not_variants(rng, kind):
+    X = rng.random((1200, 100)) * (rng.random((1200, 100)) < 0.02)
+    X = {
+        "plain": X,
+        "standardised": (X - X.mean(axis=0)) / X.std(axis=0),
+        "with gaps": np.where(X > 0.95, np.nan, X),
+        "with dense columns": np.c_[X, 0.1 * rng.normal(size=(1200, 2))],
+    }[kind]
+    found = find_copies(X, np.arange(1200) % 3)
+    assert len(np.unique(found.sequences)) > 0.95 * len(np.unique(found.originals))

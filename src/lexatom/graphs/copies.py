@@ -66,7 +66,8 @@ def find_copies(
     if image_shape is None:
         originals = find_sources(samples, distinct)[np.searchsorted(distinct, originals)]
         distinct = np.unique(originals)
-    if len(distinct) <= _FEWEST_SHOWN or _are_mostly_categories(thinned(samples, _STATISTICS_ROWS)):
+    some = thinned(samples, _STATISTICS_ROWS)
+    if len(distinct) <= _FEWEST_SHOWN or _are_mostly_categories(some):
         return Copies(originals, join_sets(originals, groups))
     rows = _sketch(samples, distinct)
     known = np.full(len(samples), -1) if labels is None else labels
@@ -76,6 +77,8 @@ def find_copies(
     descriptions = [rows[np.searchsorted(distinct, firsts)]]
     if image_shape is not None:
         descriptions.append(describe_images(samples, firsts, image_shape))
+    elif _are_mostly_disjoint(some):
+        descriptions = []
     for rows in descriptions:
         these, those = (firsts[ends] for ends in link_variants(rows, known.max() + 1))
         merged = _merged(sequences, these, those) if len(these) else sequences
@@ -143,6 +146,19 @@ def _are_mostly_categories(samples: Floats) -> bool:
     low, high = np.fmin.reduce(samples), np.fmax.reduce(samples)
     is_binary = ((samples == low) | (samples == high)).all(axis=0)[low < high]
     return len(is_binary) / 2 < is_binary.sum() < len(is_binary)
+
+
+def _are_mostly_disjoint(samples: Floats) -> bool:
+    """Whether most columns are sparse, and most pairs of rows share none, as with short texts.
+
+    The distances from such a row take a step where those that share a word end, as after variants.
+    """
+    values = np.nan_to_num(samples)
+    is_set = values != np.median(values, axis=0)
+    shares = is_set.mean(axis=0)
+    words = is_set[:, (shares > 0) & (shares < 0.25)].astype(np.float32)
+    are_sparse = 2 * words.shape[1] > np.count_nonzero(shares)
+    return bool(are_sparse and np.mean(words @ words.T > 0) < 0.5)
 
 
 def _are_too_few(sets: Indices, labels: Indices) -> bool:
