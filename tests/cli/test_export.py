@@ -126,3 +126,10 @@ def test_answers_survive_a_spreadsheet_and_a_typist(cli, rows):
     given = pd.read_csv("out.csv", dtype=str).query("source == 'given'")
     assert given["id"].tolist() == ["000", "001", "003", "005"]
     assert given["label"].tolist() == ["dog", "cat", "cat", "cat"]
+
+
+def test_negative_numbers_stay_numbers(cli, rows):
+    table = pd.read_csv("t.csv").assign(c=-1e-7 * np.arange(1, 121))
+    table.to_csv("t.csv", index=False)
+    assert cli("export t.csv -o out.csv --group-column patient").status == 0
+    assert pd.read_csv("out.csv")["c"].tolist() == pytest.approx(table["c"].tolist())

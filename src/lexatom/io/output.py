@@ -26,7 +26,7 @@ _HEAD_BYTES = 4096
 _MAX_LINKS = 8
 _SPREADSHEET_SUFFIXES = (*FORMATS["workbook"], *FORMATS["Parquet"], ".xls", ".ods", ".numbers")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)'*\s*[=+\-@]")
+_FORMULA = re.compile(r"(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\Z)'*\s*[=+\-@]")
 
 
 def escape(text: str) -> str:
