@@ -5,7 +5,8 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from importlib.metadata import distributions
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from lexatom import __version__
@@ -27,8 +28,8 @@ def connect(address: str) -> Iterator[Any]:
     with Client(address, timeout=_TIMEOUT_SECONDS, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=_TIMEOUT_SECONDS)
         # A lambda travels by value, so a worker without lexatom can answer too.
-        found = client.run(lambda: [each.version for each in distributions(name="lexatom")])
-        if others := [worker for worker, versions in found.items() if __version__ not in versions]:
+        found = client.run(lambda: find_spec("lexatom") and import_module("lexatom").__version__)
+        if others := [worker for worker, version in found.items() if version != __version__]:
             raise ValueError(f"Install lexatom {__version__} on the worker {others[0]}.")
         yield client
 
