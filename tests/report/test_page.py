@@ -151,3 +151,12 @@ def test_in_a_browser_everything_is_drawn_and_names_stay_text(few, report, tmp_p
     assert seen["classes"] == sorted(AWKWARD)
     parts = "Classes,Confusion,Map,Least sure,Novel,Suspect labels,Atoms,Convergence"
     assert set(parts.split(",")) <= set(seen["sections"])
+
+
+def test_sources_are_shown_rightly_when_some_rows_had_no_weight(tmp_path, digits):
+    X, y = (part[:120] for part in digits)
+    model = lexatom.JPDLLR(random_state=0).fit(X, y, np.arange(120) >= 50)
+    lexatom.write_report(tmp_path / "page.html", model, X, y)
+    page = (tmp_path / "page.html").read_text()
+    sources = re.findall(r'<figure>\s*<img [^>]*alt="row (\d+)"[^>]*>\s*<figcaption', page)
+    assert min(map(int, sources)) >= 50

@@ -98,7 +98,10 @@ class Subject:
 
     def locate(self, training_rows: Indices) -> Indices:
         """Where some rows of the classifier's training set are in this data, or `NOT_FOUND`."""
-        return self._training_places[training_rows]
+        used = self.classifier.record_.fetched_rows  # The record leaves out rows without weight.
+        return self._training_places[
+            training_rows if used is None else np.searchsorted(used, training_rows)
+        ]
 
     @cached_property
     def _training_places(self) -> Indices:
