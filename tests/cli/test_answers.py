@@ -132,9 +132,24 @@ sys.exit(run_guarded(lambda: write_table(Path("out.csv"), parts())))
     assert [path.name for path in tmp_path.iterdir()] == ["log"]
 
 
-def test_answers_beside_the_data_are_not_passed_over_in_silence(cli, table):
-    Path("t.csv.answers.csv").write_text("id,label,note\n40,001,\n")
-    hint = "only with --labels t.csv.answers.csv"
-    assert hint in cli(LABEL).messages
-    assert hint in cli("fit t.csv --method crc -o model").messages
-    assert hint not in cli(f"{LABEL} --labels t.csv.answers.csv").messages
+def test_answers_beside_the_data_count_as_labels(cli, table):
+    answers = "id,label,note\n0,001,\n1,,skipped\n40,new,\n41,new,region\n"
+    Path("t.csv.answers.csv").write_text(answers)
+    Path("more.csv").write_text("id,label\n40,000\n42,New\n")
+
+    def labels(options):
+        found = cli(f"{LABEL} {options}").table()["label"]
+        return [found[row] for row in (0, 1, 40, 41, 42)]
+
+    assert labels("--labels more.csv") == ["001", "001", "new", "new", "new"]
+    assert labels("--labels t.csv.answers.csv --labels more.csv")[2] == "000"
+    assert "17 of them labelled, in 4 classes" in cli("fit t.csv --method crc -o model").messages
+    assert "of 17;" in cli("evaluate model t.csv").output
+    assert {"40", "41"}.isdisjoint(cli("suggest t.csv -n 60").table()["id"])
+
+
+def test_answers_for_other_data_are_refused(cli, table):
+    Path("t.csv.answers.csv").write_text("id,label,note\n")
+    assert cli(LABEL).status == 0
+    Path("t.csv.answers.csv").write_text("id,label,note\na.png,001,\n")
+    assert "No id in t.csv.answers.csv" in cli(LABEL).error()

@@ -23,6 +23,6 @@ def test_the_tutorial_runs_and_labels_most_digits_rightly(cli, digits):
     for name in ("dataset/labels.csv", "labels.csv"):
         table = pd.read_csv(name)
         assert (table["label"] == [digits[1][int(Path(i).stem)] for i in table["id"]]).mean() > 0.9
-    assert set(pd.read_csv("todo.csv")["reason"]) == {"typical"}
+    assert set(pd.read_csv("todo.csv")["reason"]) == {"uncertain"}
     assert outcomes["predict"].table()["label"] == ["9"]
     assert all(Path(name).stat().st_size for name in ("report.html", "todo.png"))

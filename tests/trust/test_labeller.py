@@ -182,3 +182,13 @@ def test_herding_agrees_with_recomputing_every_gain(rng):
         cover = np.maximum(cover, kernel[expected[-1]])
     picks = herd(points, np.arange(60), doubt, first, 12, np.random.RandomState(0))
     assert_array_equal(picks, expected)
+
+
+def test_the_estimate_holds_named_groups_out_together(rng):
+    patients = np.repeat(np.arange(12), 25)
+    X = 1.2 * rng.normal(size=(12, 10))[patients] + rng.normal(size=(300, 10))
+    y = np.where((patients < 8) & (np.arange(300) % 2 == 0), patients % 2, -1)  # Means nothing.
+    assert Labeller(X, y).review().accuracy.value > 0.8
+    found = Labeller(X, y, groups=patients).review()
+    assert found.accuracy.value < 0.7
+    assert found.group.tolist() == (25 * patients).tolist()

@@ -10,6 +10,7 @@ def evaluate(
     model: Model, data: Data, report: ReportOutput = None, *, reading: ReadOptions
 ) -> None:
     """Score a saved model on the labelled samples of DATA."""
+    from lexatom.workflows.answers import with_answers
     from lexatom.workflows.evaluate import (
         held_out_split,
         report_evaluation,
@@ -20,7 +21,7 @@ def evaluate(
 
     check_report(report, None, [model, data, *(reading.labels or ())])
     classifier, dataset = open_model_and_data(model, data, reading)
-    dataset = held_out_split(dataset)
+    dataset = held_out_split(with_answers(dataset, data, reading))
     for line in score_lines(*truth_and_predictions(classifier, dataset)):
         print(printable(line))
     if report:

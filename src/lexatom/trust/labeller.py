@@ -14,6 +14,7 @@ from sklearn.utils import check_random_state
 from lexatom.features.validation import check_training_samples
 from lexatom.graphs.copies import first_equal
 from lexatom.models.labels import MAX_CLASSES, UNLABELLED, as_label_array, is_unlabelled, one_kind
+from lexatom.models.training_set import check_groups
 from lexatom.runtime.threads import single_threaded_blas
 from lexatom.trust.certificate import Certificate, Round, certify, draw_round, plan, spread_checks
 from lexatom.trust.herding import herd
@@ -49,6 +50,8 @@ class Labeller:
         ``(height, width[, channels])``, if the samples are images.
     random_state : int, RandomState or None
         Draws the checks, and the candidates from a large collection.
+    groups : array-like of shape (n_samples,), optional
+        What rows share, such as a patient. For the estimates, a group's labels are hidden together.
 
     Examples
     --------
@@ -69,6 +72,8 @@ class Labeller:
         max_error: float | None = None,
         image_shape: tuple[int, ...] | None = None,
         random_state: Seed = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> None:
         check_max_error(max_error)
         self.max_error, self._rng = max_error, check_random_state(random_state)
@@ -79,7 +84,8 @@ class Labeller:
         if y is not None:
             self.tell(np.arange(len(samples)), y)
             self._is_skipped[:] = False
-        self.pool = Pool(samples, self._encode()[1], image_shape)
+        groups = check_groups(groups, len(samples))
+        self.pool = Pool(samples, self._encode()[1], groups, image_shape)
 
     def ask(self, n: int) -> Indices:
         """At most n rows that are worth a person's time.
@@ -100,9 +106,9 @@ class Labeller:
     def tell(self, rows: ArrayLike, labels: ArrayLike, *, seen: bool = True) -> None:
         """Take the labels of any rows, asked or not, in place of any that they had.
 
-        A new name is a new class. -1, NaN, None or "" skips a row: it is never asked again.
-        Labels that were given in bulk, and not `seen` one by one, teach like any other. But the
-        certificate does not take them to be right, so their rows may still be asked.
+        A new name is a new class. -1, NaN, None or "" skips a row: it keeps any label, and is
+        never asked again. Labels that were given in bulk, and not `seen` one by one, teach like any
+        other. But the certificate does not take them to be right, so their rows may still be asked.
         """
         rows = self._check_rows(rows)
         labels = as_label_array(labels if np.ndim(labels) else [labels] * len(rows))

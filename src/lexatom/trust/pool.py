@@ -48,12 +48,14 @@ class Pool:
     leaders : ndarray of shape (n_samples,)
         The row that each sample is.
     groups : ndarray of shape (n_samples,)
-        Samples of one sequence, such as a video's frames, share a number.
+        Variants, the frames of a sequence, and the members of a named group share a number.
     features : ndarray of shape (n_samples, n_features)
     """
 
-    def __init__(self, X: Floats, given: Indices, image_shape: tuple[int, ...] | None) -> None:
-        training = merge_copies(X, given, image_shape=image_shape)
+    def __init__(
+        self, X: Floats, given: Indices, groups: Indices | None, image_shape: tuple[int, ...] | None
+    ) -> None:
+        training = merge_copies(X, given, groups, image_shape=image_shape)
         self.samples, self.leaders = training.representatives, training.rows
         self.groups = training.groups
         if len(self.leaders) < 2:

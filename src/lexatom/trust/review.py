@@ -79,7 +79,7 @@ class Review:
         A given label is "ok" or "suspect". A predicted one gets the first of the last four that
         applies, and is safe to use if none does.
     copy_of : ndarray
-        The first row of X of which this one is an exact or near copy, or -1.
+        The row of X of which this one is a copy or a blend, as a rule the first of its set; or -1.
     group : ndarray
         The first row of those that are held out with this one: its copies, its variants such as
         augmented images, the other frames of its sequence, and any group that was named.

@@ -4,14 +4,17 @@ import csv
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 
-from lexatom.io.labels.text import common_spellings
+from lexatom.io.dataset import Dataset
+from lexatom.io.labels.text import common_spellings, respell
+from lexatom.io.messages import listing
+from lexatom.io.options import ReadOptions
 from lexatom.io.output import atomic_write, unescape, write_csv
 from lexatom.trust.certificate import Round
 
@@ -31,7 +34,7 @@ class Answer(NamedTuple):
 
 
 def default_answers(data: Path) -> Path:
-    """Beside the data, where `annotate` and `export` find it."""
+    """Beside the data, where every command finds it."""
     data = data.resolve() if data.name in ("", "..") else data
     return data.with_name(f"{data.name}.answers.csv")
 
@@ -94,6 +97,32 @@ class AnswerFile:
             if any(answer) and answers.setdefault(key, answer) != answer:
                 raise ValueError(f"{self.path} has two answers for {key!r}. Delete one of them.")
         return answers
+
+
+def check_ids(path: Path, answers: Mapping[str, Answer], dataset: Dataset) -> None:
+    """Warn of answers for samples that are gone, and refuse a file that has no others."""
+    if unknown := sorted(answers.keys() - set(map(str, dataset.ids))):
+        if len(unknown) == len(answers):
+            raise ValueError(f"No id in {path} names a sample: it has {listing(unknown, 2)}.")
+        log.warning("%s: not in the data, but kept: %s.", path, listing(unknown, 5))
+
+
+def with_answers(dataset: Dataset, data: Path, reading: ReadOptions) -> Dataset:
+    """Add the answers that lie beside the data. As on the page, they win over other labels.
+
+    If ``--labels`` names their file, they have been read in that place of the order.
+    """
+    path = default_answers(data)
+    if not path.exists() or any(map(path.samefile, reading.labels or ())):
+        return dataset
+    answers = AnswerFile(path, dataset.ids).answers
+    check_ids(path, answers, dataset)
+    labels = np.array([answers.get(str(key), Answer("")).label for key in dataset.ids])
+    earlier = respell(dataset.labels, labels.tolist())
+    n_changed = np.sum((labels != "") & (earlier != "") & (labels != earlier))
+    changes = f", of which {n_changed:,} replace earlier ones" if n_changed else ""
+    log.info("%s: %s labels%s.", path, f"{np.sum(labels != ''):,}", changes)
+    return replace(dataset, labels=np.where(labels != "", labels, earlier))
 
 
 def save_rounds(answers: Path, ids: Sequence[str], rounds: list[Round]) -> None:

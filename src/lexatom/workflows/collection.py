@@ -1,6 +1,5 @@
 """A data set, a person's answers, and the `Labeller` that follows them."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,17 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lexatom.io.dataset import Dataset, Texts
-from lexatom.io.messages import listing
 from lexatom.models.labels import UNLABELLED
 from lexatom.trust.certificate import Certificate
 from lexatom.trust.labeller import Labeller
 from lexatom.trust.review import Review
 from lexatom.types import Indices
-from lexatom.workflows.answers import CONFIRMED, REGION, Answer, load_rounds, save_rounds
+from lexatom.workflows.answers import CONFIRMED, REGION, Answer, check_ids, load_rounds, save_rounds
 from lexatom.workflows.estimators import announce_compiling
 from lexatom.workflows.features import choose_features
-
-log = logging.getLogger(__name__)
 
 
 class Outcome(NamedTuple):
@@ -55,15 +51,14 @@ class Collection:
         self._codes = {name: n for n, name in enumerate(sorted({*self.first_labels} - {""}))}
         self._told: dict[int, Answer] = {}
         given = [self._codes.get(label, UNLABELLED) for label in self.first_labels]
-        self.labeller = Labeller(loaded.rows, given, max_error, dataset.recipe.image_shape, seed)
+        shape = dataset.recipe.image_shape
+        groups = None if dataset.groups is None else dataset.groups[self.places]
+        self.labeller = Labeller(loaded.rows, given, max_error, shape, seed, groups=groups)
         self._saved_rounds = self.labeller.rounds
 
     def resume(self, path: Path, answers: Mapping[str, Answer]) -> None:
         """Take up the work where the file of answers at `path` left it."""
-        if unknown := sorted(answers.keys() - set(map(str, self.dataset.ids))):
-            if len(unknown) == len(answers):
-                raise ValueError(f"No id in {path} names a sample: it has {listing(unknown, 2)}.")
-            log.warning("%s: not in the data, but kept: %s.", path, listing(unknown, 5))
+        check_ids(path, answers, self.dataset)
         self.follow(answers)
         self.labeller.rounds = self._saved_rounds = load_rounds(path, self.ids)
 

@@ -20,6 +20,7 @@ from lexatom.repair.corruptions import KINDS
 from lexatom.report.comparison_table import format_charts
 from lexatom.runtime.installation import cache_folder
 from lexatom.solvers.checks import require_finite
+from lexatom.workflows.answers import with_answers
 from lexatom.workflows.estimators import configure
 from lexatom.workflows.features import choose_features
 from lexatom.workflows.options import (
@@ -84,7 +85,7 @@ def run_study(
 
 
 def _read_corpus(data: Path, reading: ReadOptions, *, needs_images: bool) -> Corpus:
-    dataset = read_dataset(data, reading)
+    dataset = with_answers(read_dataset(data, reading), data, reading)
     if not (dataset.labels != "").any():
         raise ValueError(f"No sample has a label to compare with. {dataset.label_hint}")
     if dataset.first_gap:

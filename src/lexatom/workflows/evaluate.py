@@ -90,4 +90,6 @@ def report_evaluation(report: Path, data: Path, model: Any, dataset: Dataset) ->
     classes = dict(zip(names, model.classes_.tolist(), strict=True))
     given = respell(dataset.labels[loaded.readable], names).tolist()
     targets = np.array(list(map(classes.get, given, given)), object)
-    write_report(report, data, model, dataset, loaded, review(model, loaded.rows, targets))
+    groups = None if dataset.groups is None else dataset.groups[loaded.readable]
+    found = review(model, loaded.rows, targets, groups=groups)
+    write_report(report, data, model, dataset, loaded, found)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lexatom.graphs.copies import first_equal, join_sets
 from lexatom.io.dataset import Dataset, Texts
 from lexatom.io.images.decoder import encode_image
 from lexatom.io.images.samples import ImageSamples
@@ -24,7 +23,6 @@ from lexatom.io.output import (
     write_csv,
 )
 from lexatom.io.readers import read_dataset
-from lexatom.models.training_set import check_groups
 from lexatom.report.pictures import picture
 from lexatom.report.thumbnails import has_pictures
 from lexatom.runtime.progress import track
@@ -101,7 +99,7 @@ def write_export(
     warnings = []
     if options.shares:
         is_test = np.zeros(len(dataset), bool) if dataset.is_test is None else dataset.is_test
-        shares, groups = np.array(options.shares), _groups(collection)[rows]
+        shares, groups = np.array(options.shares), found.group[rows]
         parts = split(labels, groups, shares, is_test[places], options.seed)
         table["split"] = np.array(SPLITS)[parts]
         warnings = _missing_classes(labels, parts, shares)
@@ -152,14 +150,6 @@ def split(labels: Texts, groups: Indices, shares: Floats, is_test: Mask, seed: i
         parts[group] = part = len(shares) - 1 if is_fixed[group] else behind
         np.add.at(filled[:, part], own, 1 / totals[own])
     return parts[groups]
-
-
-def _groups(collection: Collection) -> Indices:
-    """Copies, sequences and the user's groups, joined where they overlap."""
-    pool, named = collection.labeller.pool, collection.dataset.groups
-    groups = first_equal(pool.groups[pool.samples])
-    others = check_groups(None if named is None else named[collection.places], len(groups))
-    return groups if others is None else join_sets(groups, others)
 
 
 def _missing_classes(labels: Texts, parts: Indices, shares: Floats) -> list[str]:

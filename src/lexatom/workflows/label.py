@@ -12,13 +12,13 @@ from lexatom.io.output import Columns
 from lexatom.io.readers import read_dataset
 from lexatom.trust.estimates import unknown
 from lexatom.trust.review import Review, review
+from lexatom.workflows.answers import with_answers
 from lexatom.workflows.options import MethodOptions
 from lexatom.workflows.results import (
     cluster_columns,
     cluster_names,
     probability_columns,
     report_audits,
-    report_unused_answers,
     result_columns,
     review_columns,
     summarise,
@@ -56,13 +56,12 @@ def label(
     """Learn from the labels in `data` and fill in the rest; or find so many `clusters`."""
     if clusters and min_confidence:
         raise ValueError("--min-confidence needs labels to calibrate on, and --clusters uses none.")
-    dataset = read_dataset(data, reading)
+    dataset = with_answers(read_dataset(data, reading), data, reading)
     if clusters:
         trained, found = cluster(dataset, training, clusters), None
         probabilities = trained.model.label_distributions_
         columns, classes = cluster_columns(probabilities), cluster_names(np.arange(clusters))
     else:
-        report_unused_answers(data, reading)
         report_audits(reading)
         trained = train(dataset, training)
         found = trained.review(min_confidence)

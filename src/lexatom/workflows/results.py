@@ -17,7 +17,6 @@ from lexatom.models.record import NOT_FOUND
 from lexatom.trust.estimates import class_lines, counted
 from lexatom.trust.review import COLUMNS, UNSURE, Review
 from lexatom.types import Floats, Indices, Mask
-from lexatom.workflows.answers import default_answers
 
 log = logging.getLogger(__name__)
 
@@ -112,13 +111,6 @@ def report_statuses(counts: Counter[str]) -> None:
         log.info("Predicted labels whose status is not ok: %s.", ", ".join(doubts))
     if n_rejected := counts["rejected"]:
         log.info("Samples below --min-confidence, and left without a label: %d.", n_rejected)
-
-
-def report_unused_answers(data: Path, reading: ReadOptions) -> None:
-    """Point to the answers that ``lexatom annotate`` has left beside the data."""
-    path = default_answers(data)
-    if not reading.labels and path.exists():
-        log.warning("The answers in %s are used only with --labels %s.", path, path)
 
 
 def report_audits(reading: ReadOptions) -> None:

@@ -16,12 +16,12 @@ from lexatom.report.thumbnails import has_pictures
 from lexatom.trust.review import Review
 from lexatom.trust.suggestion import Suggestions, check_counts, suggest_from, suggest_with
 from lexatom.types import Indices
+from lexatom.workflows.answers import with_answers
 from lexatom.workflows.collection import Collection
 from lexatom.workflows.options import MethodOptions
 from lexatom.workflows.results import (
     check_table_output,
     report_audits,
-    report_unused_answers,
     summarise,
 )
 from lexatom.workflows.training import train
@@ -43,13 +43,12 @@ class Request(NamedTuple):
 def suggest(request: Request, training: MethodOptions, reading: ReadOptions) -> Columns:
     """Choose, and draw the contact sheet. The result is the table to fill in."""
     _check(request, reading)
-    dataset = read_dataset(request.data, reading)
+    dataset = with_answers(read_dataset(request.data, reading), request.data, reading)
     if np.all(dataset.labels != ""):
         raise ValueError("Every sample has a label already, so there is nothing to suggest.")
     sheet = _sheet_path(request, dataset)
     check_output(sheet, [request.data])
     report_audits(reading)
-    report_unused_answers(request.data, reading)
     found, chosen, places = _choose(dataset, request, training)
     if len(found.classes) > 1:
         summarise(found)

@@ -25,10 +25,10 @@ from lexatom.trust.access import classifier_of, training_rows
 from lexatom.trust.novelty import familiar_to
 from lexatom.trust.review import Review, review
 from lexatom.types import Indices
+from lexatom.workflows.answers import with_answers
 from lexatom.workflows.estimators import configure, load_for
 from lexatom.workflows.features import choose_features
 from lexatom.workflows.options import AUTO, MethodOptions
-from lexatom.workflows.results import report_unused_answers
 
 _MAX_ESTIMATED_ROWS = 4096
 _SHARE = r"\s*(.+?)\s*=\s*(\d*\.?\d+)(%?)\s*(?:,|$)"
@@ -74,8 +74,7 @@ class Trained(NamedTuple):
 
 def fit(data: Path, training: MethodOptions, reading: ReadOptions) -> Trained:
     """Train a model for later use. It sees nothing that lies in a folder for testing."""
-    dataset = read_dataset(data, reading)
-    report_unused_answers(data, reading)
+    dataset = with_answers(read_dataset(data, reading), data, reading)
     if dataset.is_test is not None:
         if dataset.is_test.all():
             raise ValueError(
