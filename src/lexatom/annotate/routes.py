@@ -61,7 +61,7 @@ class _Api:
         return Response(content, 200, {"Cache-Control": "private, max-age=3600"}, "image/webp")
 
     def places(self, _: Json) -> Response:
-        self._samples([])
+        self._require_model()
         with self._mapping:
             places = self._places()[self._session.collection.labeller.pool.samples]
         return Response(places.tobytes(), media_type="application/octet-stream")
@@ -85,7 +85,7 @@ class _Api:
         return {"name": self._session.create_class(str(values["name"]))}
 
     def rename(self, values: Json) -> Json:
-        self._samples([])
+        self._require_model()
         self._session.rename_class(values["old"], str(values["new"]))
         return {}
 
@@ -98,7 +98,7 @@ class _Api:
         return {}
 
     def export(self, values: Json) -> Json:
-        self._samples([])
+        self._require_model()
         options = ExportOptions(values["split"], bool(values["onlyOk"]), bool(values["links"]))
         return self._session.export(options, as_table=bool(values["asTable"]))._asdict()
 
@@ -108,8 +108,11 @@ class _Api:
             raise ValueError("The samples are still being read.")
         return self._session.snapshot
 
+    def _require_model(self) -> None:
+        _ = self._snapshot
+
     def _samples(self, values: list[Any]) -> list[int]:
-        """These as numbers of samples, once there are any."""
+        """These as numbers of samples."""
         numbers = range(len(self._snapshot.outcome.notes))
         if not all(type(value) is int and value in numbers for value in values):
             raise ValueError(f"Samples are numbered from 0 to {numbers[-1]}.")

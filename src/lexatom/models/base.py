@@ -157,10 +157,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         A caller that has found the `Copies` already gives those as the groups.
         """
-        copies, shape = (
-            groups if isinstance(groups, Copies) else None,
-            vars(self).get("image_shape"),
-        )
+        copies = groups if isinstance(groups, Copies) else None
+        shape = vars(self).get("image_shape")
         checked = self._check(X, y, None if copies else groups, sample_weight)
         training = merge_copies(*checked, image_shape=shape, copies=copies)
         return training if shape is not None else keep_raw(training)
@@ -189,10 +187,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _calibrate(self, record: TrainingRecord, temperature: float | None = None) -> None:
         """Keep the record, and fit the temperature to it unless the method has done so."""
-        kept, in_pool = (
-            real_tests(record.labels, record.groups, record.held_out),
-            record.held_out_pool_scores,
-        )
+        kept = real_tests(record.labels, record.groups, record.held_out)
+        in_pool = record.held_out_pool_scores
         self.record_ = record = replace(
             record,
             held_out=record.held_out[kept],

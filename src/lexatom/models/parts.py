@@ -18,8 +18,8 @@ from lexatom.features.descriptors import (
     ImagePlanes,
     suits_descriptors,
 )
-from lexatom.models.labels import UNLABELLED, one_hot
-from lexatom.models.sampling import has_classmates, rank_in_class
+from lexatom.models.labels import one_hot
+from lexatom.models.sampling import draw_in_turn, has_classmates
 from lexatom.models.training_set import TrainingSet
 from lexatom.runtime.progress import track
 from lexatom.runtime.state import derived, stored
@@ -200,8 +200,7 @@ def _poll(
 def _choose_images(labels: Indices, n_classes: int) -> Indices:
     """Labelled samples, sorted, taken from the classes in turn."""
     size = min(np.clip(_IMAGES_PER_CLASS * n_classes, *_IMAGES), _MAX_COEFFICIENTS // n_classes)
-    labelled = np.random.default_rng(0).permutation(np.flatnonzero(labels != UNLABELLED))
-    return np.sort(labelled[np.argsort(rank_in_class(labels[labelled]), kind="stable")[:size]])
+    return np.sort(draw_in_turn(labels, size))
 
 
 def _boxes(image_shape: tuple[int, ...]) -> Floats:

@@ -20,6 +20,12 @@ def choose_sample(labels: Indices, size: int) -> Indices:
     return np.sort(np.concatenate([favoured, order[~np.isin(order, favoured)]])[:size])
 
 
+def draw_in_turn(labels: Indices, n_most: int) -> Indices:
+    """At most so many labelled rows, drawn from the classes in turn, in that order."""
+    labelled = np.random.default_rng(0).permutation(np.flatnonzero(labels != UNLABELLED))
+    return labelled[np.argsort(rank_in_class(labels[labelled]), kind="stable")[:n_most]]
+
+
 def deal_folds(
     labels: Indices, n_folds: int, groups: Indices | None = None, may_test: Mask | None = None
 ) -> Indices:

@@ -39,7 +39,7 @@ class TrainingSet(NamedTuple):
     given: Indices
     fingerprints: Indices
     representatives: Indices
-    #: If X was a Dask array, which of its rows these are.
+    #: If X was a Dask array, or some rows had no weight, which of its rows these are.
     fetched_rows: Indices | None
     #: How much each sample's label counts, 1 on average; None if they all count alike.
     weights: Floats | None = None

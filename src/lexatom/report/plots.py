@@ -136,10 +136,8 @@ def plot_atoms(
         atoms = getattr(model, "components_", np.empty(0))[:n_atoms]
     else:
         classifier, rows = unwrap(model, X)
-        labels, raw = (
-            predict_labels(classifier, rows),
-            np.reshape(X, (len(rows), -1)) if hasattr(model, "steps") else rows,
-        )
+        labels = predict_labels(classifier, rows)
+        raw = np.reshape(X, (len(rows), -1)) if hasattr(model, "steps") else rows
         found = busiest_atoms(classifier, rows, labels, choose_mapped(labels), n_atoms)
         atoms = np.array([atom.portrait(raw[atom.users]) for atom in found])
         stacked = np.shape(X)[1:] if np.ndim(X) > 2 else None

@@ -172,9 +172,8 @@ def plan(certificate: Certificate, doubt: Floats, n_allowed: int) -> tuple[int, 
     credits = np.median(certificate.prices) * np.r_[0, np.cumsum(doubt)]
     rates = np.maximum(certificate.shortfall(n_allowed) - credits, 0) / np.maximum(gains, 1e-9)
     n_checks = rates * after_each(odds)
-    n_checks[max(len(certificate.prices) - n_allowed, 0) :] = (
-        0  # So few are left, all may be wrong.
-    )
+    # From there on so few are left that all may be wrong.
+    n_checks[max(len(certificate.prices) - n_allowed, 0) :] = 0
     n_picks = int(np.argmin(np.arange(len(gains)) + n_checks))
     return n_picks, float(n_checks[n_picks])
 

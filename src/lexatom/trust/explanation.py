@@ -218,10 +218,8 @@ class _Explainer:
         """Each class's residual. A rule whose atoms lie in a kernel's space computes its own."""
         if own := getattr(self.coder, "residuals", None):
             return own(signal[None], code[None])[0]
-        n_classes = len(self.model.classes_)
-        return class_residuals(signal[None], code[None], self.atoms, self.atom_classes, n_classes)[
-            0
-        ]
+        dictionary = self.atoms, self.atom_classes, len(self.model.classes_)
+        return class_residuals(signal[None], code[None], *dictionary)[0]
 
     def _by_samples(self, signal: Floats, weights: Floats, examples: Floats) -> Floats:
         code, classes = sparse.csr_array(weights[None]), self.example_classes
@@ -238,9 +236,8 @@ def _window_votes(model: Model, rows: Floats, labels: Indices) -> tuple[Floats, 
         return np.empty((0, 4)), np.empty((len(rows), 0))
     votes = parts.votes(rows)
     is_own = (labels[:, None] == np.arange(votes.shape[2]))[:, None]
-    return parts.boxes, votes.sum(axis=2, where=is_own) - votes.max(
-        axis=2, where=~is_own, initial=0
-    )
+    best_other = votes.max(axis=2, where=~is_own, initial=0)
+    return parts.boxes, votes.sum(axis=2, where=is_own) - best_other
 
 
 def _rebuild(target: Floats, examples: Floats, allowed: Indices) -> tuple[Indices, Floats]:

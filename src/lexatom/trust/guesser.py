@@ -12,7 +12,7 @@ from lexatom.models.dldl.pool import Pool, by_locality
 from lexatom.models.dldl.shares import Shares
 from lexatom.models.dldl.space import Space
 from lexatom.models.labels import UNLABELLED, one_hot
-from lexatom.models.sampling import deal_folds, rank_in_class
+from lexatom.models.sampling import deal_folds, draw_in_turn
 from lexatom.solvers.gaussian import gaussian_kernel
 from lexatom.solvers.ridge import Ridge, inverse_root
 from lexatom.solvers.rows import squared_lengths, thinned, unit_rows
@@ -146,9 +146,8 @@ def _centred(rows: Floats) -> Floats:
 
 def _choose_centres(labels: Indices) -> Indices:
     """The labelled rows, or as many as time and memory allow, class by class in turn."""
-    labelled = np.random.default_rng(0).permutation(np.flatnonzero(labels != UNLABELLED))
     n_most = max(min(_MAX_CENTRES, _MAX_KERNEL_ENTRIES // len(labels)), 4 * (labels.max() + 1))
-    return labelled[np.argsort(rank_in_class(labels[labelled]), kind="stable")[:n_most]]
+    return draw_in_turn(labels, n_most)
 
 
 def _sharpen(scores: Floats) -> Floats:

@@ -230,9 +230,8 @@ def _nearest_examples(
         squares = _squares_apart(record, rows[chunk], places[chunk], examples, record.examples)
         nearest = np.argpartition(squares, n_near - 1, axis=1)[:, :n_near]
         squares = np.take_along_axis(squares, nearest, axis=1)
-        return np.take_along_axis(nearest, squares.argsort(axis=1), axis=1), np.sort(
-            squares, axis=1
-        )
+        nearest = np.take_along_axis(nearest, squares.argsort(axis=1), axis=1)
+        return nearest, np.sort(squares, axis=1)
 
     nearest, squares = zip(*map_chunks(search, len(rows), _CHUNK_ROWS), strict=True)
     return np.vstack(nearest), np.sqrt(np.vstack(squares))

@@ -119,9 +119,8 @@ def find_crowds(rows: Floats, classes: Indices, predicted: Indices) -> Floats:
     n_rows, n_known, n_new = len(rows), len(classes), len(predicted)
     is_new, n_classes = np.arange(n_rows) >= n_known, max(classes.max(), predicted.max()) + 1
     # New rows for each known one. Part of a common class is taken for others, so none gets less.
-    ratios = np.bincount(predicted, minlength=n_classes) / np.bincount(
-        classes, minlength=n_classes
-    ).clip(1)
+    sizes = np.bincount(classes, minlength=n_classes).clip(1)
+    ratios = np.bincount(predicted, minlength=n_classes) / sizes
     ratios = np.maximum(ratios, ratios[predicted].mean())[np.r_[classes, predicted]]
     size = min(_RARER_NEIGHBOURS * n_rows // min(n_known, n_new), _MOST_NEIGHBOURS, n_rows // 4)
     nearest = nearest_neighbours(rows, size)[0]

@@ -111,11 +111,8 @@ def suggest_from(
 
 def suggest_with(labeller: Labeller, found: Review, n: int, audit: int, seed: Seed) -> Suggestions:
     """`suggest` without a fitted model, given the review of a `Labeller`."""
-    rng, pool, (_, given, _, labels, _) = (
-        check_random_state(seed),
-        labeller.pool,
-        labeller.labelling,
-    )
+    rng, pool = check_random_state(seed), labeller.pool
+    given, labels = labeller.labelling.given, labeller.labelling.labels
     chosen, groups = _choose_rows(found, rng), []
     if len(np.unique(given[chosen][given[chosen] != UNLABELLED])) == len(found.classes) > 1:
         samples = pool.samples[chosen]

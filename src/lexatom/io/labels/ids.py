@@ -101,12 +101,8 @@ def _rough(key: str) -> str:
     """Without what uploads and conversions change: accents, punctuation and the file's format."""
     if not _SUFFIX.search(key):
         return without_accents(key)
-    return (
-        re.sub(
-            r"[\s_.-]+", "_", re.sub(r"[(),']", "", _SUFFIX.sub("", without_accents(key)))
-        ).strip("_")
-        + ".any"
-    )
+    stem = re.sub(r"[(),']", "", _SUFFIX.sub("", without_accents(key)))
+    return re.sub(r"[\s_.-]+", "_", stem).strip("_") + ".any"
 
 
 def _endings(key: str) -> list[str]:
