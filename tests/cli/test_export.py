@@ -133,3 +133,12 @@ def test_negative_numbers_stay_numbers(cli, rows):
     table.to_csv("t.csv", index=False)
     assert cli("export t.csv -o out.csv --group-column patient").status == 0
     assert pd.read_csv("out.csv")["c"].tolist() == pytest.approx(table["c"].tolist())
+
+
+def test_variants_share_a_split_although_the_data_had_no_labels(cli, rng):
+    sources = np.repeat(np.arange(150), 3)
+    np.save("x.npy", rng.normal(size=(150, 60))[sources] + 0.6 * rng.normal(size=(450, 60)))
+    answers = "".join(f"{row},{'abc'[sources[row] % 3]}\n" for row in range(0, 450, 6))
+    Path("x.npy.answers.csv").write_text(f"id,label\n{answers}")
+    assert cli("export x.npy -o out.csv --split 50,50").status == 0
+    assert pd.read_csv("out.csv").groupby(sources)["split"].nunique().mean() < 1.05

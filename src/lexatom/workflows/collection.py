@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lexatom.graphs.copies import find_copies
 from lexatom.io.dataset import Dataset, Texts
 from lexatom.models.labels import UNLABELLED
+from lexatom.solvers.checks import as_floats
 from lexatom.trust.certificate import Certificate
 from lexatom.trust.labeller import Labeller
 from lexatom.trust.review import Review
@@ -44,6 +46,7 @@ class Collection:
         dataset = choose_features(dataset)
         loaded = dataset.read()
         self.dataset, self.places = dataset, np.flatnonzero(loaded.readable)
+        self._values = loaded.rows
         self.ids = [str(dataset.ids[place]) for place in self.places.tolist()]
         self.first_labels: list[str] = dataset.labels[self.places].tolist()
         self._rows = {key: row for row, key in enumerate(self.ids)}
@@ -93,6 +96,12 @@ class Collection:
         found = self.named(self.labeller.review())
         status = np.where(notes == CONFIRMED, "ok", found.status)
         return Outcome(replace(found, status=status), self.labeller.certificate, notes)
+
+    def groups(self, found: Review) -> Indices:
+        """The review's groups, joined with the variants that show only once there are labels."""
+        values, shape = as_floats(self._values), self.dataset.recipe.image_shape
+        labels = np.unique(found.label, return_inverse=True)[1]
+        return find_copies(values, labels, found.group, image_shape=shape).sequences
 
     def named(self, found: Review) -> Review:
         """A review of the Labeller's, with the classes' names. No class is ""."""

@@ -99,7 +99,7 @@ def write_export(
     warnings = []
     if options.shares:
         is_test = np.zeros(len(dataset), bool) if dataset.is_test is None else dataset.is_test
-        shares, groups = np.array(options.shares), found.group[rows]
+        shares, groups = np.array(options.shares), collection.groups(found)[rows]
         parts = split(labels, groups, shares, is_test[places], options.seed)
         table["split"] = np.array(SPLITS)[parts]
         warnings = _missing_classes(labels, parts, shares)
