@@ -141,7 +141,7 @@ def test_answers_beside_the_data_count_as_labels(cli, table):
         found = cli(f"{LABEL} {options}").table()["label"]
         return [found[row] for row in (0, 1, 40, 41, 42)]
 
-    assert labels("--labels more.csv") == ["001", "001", "new", "new", "new"]
+    assert labels("--labels more.csv") == ["001", "001", "New", "New", "New"]
     assert labels("--labels t.csv.answers.csv --labels more.csv")[2] == "000"
     assert "17 of them labelled, in 4 classes" in cli("fit t.csv --method crc -o model").messages
     assert "of 17;" in cli("evaluate model t.csv").output

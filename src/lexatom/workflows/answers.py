@@ -118,7 +118,8 @@ def with_answers(dataset: Dataset, data: Path, reading: ReadOptions) -> Dataset:
     answers = AnswerFile(path, dataset.ids).answers
     check_ids(path, answers, dataset)
     labels = np.array([answers.get(str(key), Answer("")).label for key in dataset.ids])
-    earlier = respell(dataset.labels, labels.tolist())
+    earlier = dataset.labels
+    labels = respell(labels, earlier[labels == ""].tolist())  # A renamed class keeps its new name.
     n_changed = np.sum((labels != "") & (earlier != "") & (labels != earlier))
     changes = f", of which {n_changed:,} replace earlier ones" if n_changed else ""
     log.info("%s: %s labels%s.", path, f"{np.sum(labels != ''):,}", changes)
