@@ -1,11 +1,18 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_diabetes, load_wine, make_circles, make_classification
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_diabetes,
+    load_wine,
+    make_circles,
+    make_classification,
+)
 from sklearn.model_selection import train_test_split
 
 import lexatom
 from lexatom import JPDLLR
+from lexatom.models.jpdl import sizes
 
 
 def plain(*size, **parameters):
@@ -91,11 +98,30 @@ def test_few_landmarks_still_learn_from_every_sample(split):
     assert model.score(*split[1]) > 0.92
 
 
+def test_many_rows_get_many_landmarks_only_if_they_need_them(monkeypatch):
+    monkeypatch.setattr(sizes, "_LANDMARKS", (100, 200))
+    monkeypatch.setattr(sizes, "_TRIAL_LANDMARKS", (20, 40))
+    X = np.random.default_rng(0).uniform(0, 6, (2400, 2))
+    chessboard = X, X.astype(int).sum(axis=1) % 2
+    for data, size in ((make_classification(2400, 8, random_state=0), 40), (chessboard, 200)):
+        train, test = halves(*data)
+        model = plain().fit(*train)
+        assert len(model.landmarks_) == size
+        assert model.score(*test) > 0.85
+
+
 def test_a_large_set_gives_a_model_of_bounded_size():
     train, test = halves(*make_classification(18_000, 8, class_sep=2, random_state=0))
     model = plain(n_landmarks=100, gamma=0.3, ridge=0.2, n_atoms_per_class=8).fit(*train)
     assert len(model.held_out_) <= 4096
     assert abs(held_out_accuracy(model, train[1]) - model.score(*test)) < 0.01
+
+
+def test_four_labels_a_class_never_fall_to_chance():
+    X, y = load_breast_cancer(return_X_y=True)
+    members = np.array([np.flatnonzero(y == label)[:60] for label in (0, 1)])
+    for rows in np.split(members, 15, axis=1):
+        assert plain().fit(X[rows.ravel()], y[rows.ravel()]).score(X, y) > 0.65
 
 
 def test_tables_in_mixed_units_and_with_overlapping_classes():

@@ -53,6 +53,12 @@ def test_right_labels_are_left_alone_however_much_the_classes_overlap(spread):
     assert correct(*make_blobs(500, 4, centers=5, cluster_std=spread, random_state=1)) is None
 
 
+@pytest.mark.parametrize(("n_classes", "spread"), [(60, 3), (100, 2.5)])
+def test_right_labels_are_left_alone_among_many_small_classes(n_classes, spread):
+    X, y = make_blobs(8 * n_classes, 4, centers=n_classes, cluster_std=spread, random_state=0)
+    assert correct(X, y) is None
+
+
 def test_beliefs_follow_bayes_rule_under_the_noise_that_they_imply():
     """Near a boundary, the label "2" is evidence for the class 1, but "1" is none for 2."""
     X, y = make_blobs([600] * 3, centers=[[-4, 0], [0, 0], [4, 0]], random_state=0)

@@ -101,7 +101,8 @@ class JPDLLR(ClassNamePrefixFeaturesOutMixin, FloatTransformerMixin, Classifier)
         Added to that scatter first. Higher values trust the labels less.
     n_landmarks : int or "auto", default="auto"
         Most training samples that span the feature space. "auto" is half of the images, or a
-        fifth of other samples, but from 2,048 to 4,096.
+        fifth of other samples, but from 2,048 to 4,096. Over 10,000 such samples get 1,024
+        if those classify left-out samples hardly better than 512 do.
     spread : float or "auto", default="auto"
         Whitening draws training samples closer to their class than queries will be. This moves
         each back by that share, from 0 to 1, of the way to where it would lie as a query.
@@ -323,28 +324,29 @@ class JPDLLR(ClassNamePrefixFeaturesOutMixin, FloatTransformerMixin, Classifier)
         self, rows: Floats, training: TrainingSet, draw: sizes.Draw, gamma: float
     ) -> tuple[Subspace, int]:
         """The subspace in which P is learned, and the dimension of P."""
-        n_classes = len(self.classes_)
+        n_classes, are_images = len(self.classes_), self.image_shape is not None
         dimensions = sizes.candidate_dimensions(self.n_components, n_classes, whiten=self.whiten)
-        places = sizes.place_landmarks(
-            draw.labels, self.n_landmarks, len(rows), are_images=self.image_shape is not None
+        landmarks = sizes.candidate_landmarks(
+            draw.labels, self.n_landmarks, len(rows), are_images=are_images
         )
         if not self.whiten:
-            space = kernel_pca(rows[draw.rows], rows[draw.rows[places]], gamma)
+            space = kernel_pca(rows[draw.rows], rows[draw.rows[landmarks[-1]]], gamma)
             size, self.spread_ = tuning.choose_shape(space, draw, dimensions, (0.0,))
             return space, size
         room = sizes.count_directions(max(dimensions))
-        space = kernel_lda(
+        span = partial(
+            kernel_lda,
             rows,
             training.labels,
             draw.rows,
-            places,
             weights=sizes.sample_weights(training),
             groups=training.groups,
             gamma=gamma,
             ridge=self.ridge_,
             n_directions=room,
         )
-        spreads = _options(self.spread, tuning.SPREADS)
+        space = tuning.grow_subspace(span, landmarks, draw.labels)
+        spreads = _options(self.spread, tuning.IMAGE_SPREADS if are_images else tuning.SPREADS)
         size, self.spread_ = tuning.choose_shape(space, draw, dimensions, spreads)
         # Where classes overlap, mere variance would draw P away from what parts them.
         return space.damped(max(size, n_classes - 1)), size

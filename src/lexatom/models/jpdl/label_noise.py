@@ -123,11 +123,14 @@ def _looks_noisy(batch: _Batch, tuned: Conditioning) -> bool:
     kappa = 1 - error / (1 - batch.given.mean(axis=0)[predicted].mean())  # Cohen's.
     if kappa < _LEAST_KAPPA or rate < _DOUBTFUL_RATIO * error:
         return False
-    if rate - np.sqrt(rate * (1 - rate) / len(is_contradicted)) >= _NOISY_RATIO * error:
+    is_plain = rate - np.sqrt(rate * (1 - rate) / len(is_contradicted)) >= _NOISY_RATIO * error
+    if is_plain and kappa >= _EASY_KAPPA:
         return True
     corrected = _cross_validate(batch, _GAMMA, _RIDGE, corrects=True)
     plain = _cross_validate(batch, tuned.gamma, tuned.ridge, corrects=False)
     lead = paired_lead(corrected.argmax(axis=1) == labels, plain.argmax(axis=1) == labels)
+    if is_plain:  # But where many classes overlap, even sure predictions mostly miss.
+        return lead > -_CLEAR_LEAD
     if rate < _LIKELY_RATIO * error:
         return lead > _CLEAR_LEAD
     return lead > (-1 if kappa >= _EASY_KAPPA and rate >= _NOISY_RATIO * error else 0)

@@ -11,7 +11,7 @@ from lexatom.types import Floats, Indices
 
 # Budgets of time and memory, set by hand so that a fit takes seconds on two cores.
 _DICTIONARY_ROWS, _ROWS_PER_ATOM = 4096, 4
-_LANDMARKS = 2048, 4096
+_LANDMARKS, _TRIAL_LANDMARKS = (2048, 4096), (512, 1024)
 _ATOMS, _ATOMS_PER_CLASS = 1024, 32
 _MOST_DISCRIMINANTS = 256
 _MAX_CODE_ENTRIES = 2**26  # 512 MiB of float64.
@@ -93,16 +93,19 @@ def candidate_dimensions(n_components: int | str, n_classes: int, *, whiten: boo
     return [min(n_classes - 1, _MOST_DISCRIMINANTS) + extra for extra in _EXTRA_DIMENSIONS]
 
 
-def place_landmarks(
+def candidate_landmarks(
     labels: Indices, n_landmarks: int | str, n_rows: int, *, are_images: bool
-) -> Indices:
-    """Which of the drawn rows span the feature space, taken from the classes in turn.
+) -> list[Indices]:
+    """Ever larger sets of the drawn rows to span the feature space, from the classes in turn.
 
-    They are most of the cost of a fit on vectors, which therefore gets fewer.
+    They are most of the cost of a fit on vectors, which therefore gets fewer, and tries far fewer.
     """
-    share = n_rows // (2 if are_images else 5)
-    size = int(np.clip(share, *_LANDMARKS)) if isinstance(n_landmarks, str) else n_landmarks
-    return np.argsort(rank_in_class(labels), kind="stable")[:size]
+    order = np.argsort(rank_in_class(labels), kind="stable")
+    if not isinstance(n_landmarks, str):
+        return [order[:n_landmarks]]
+    most = int(np.clip(n_rows // (2 if are_images else 5), *_LANDMARKS))
+    trials = () if are_images or most == _LANDMARKS[0] else _TRIAL_LANDMARKS
+    return [order[:size] for size in (*trials, most)]
 
 
 def count_directions(n_components: int) -> int:

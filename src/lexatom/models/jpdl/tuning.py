@@ -11,18 +11,21 @@ from lexatom.features.views import BRIGHTNESS, FeatureViews
 from lexatom.models.jpdl.sizes import Draw, draw_rows
 from lexatom.models.labels import UNLABELLED, one_hot
 from lexatom.models.sampling import has_classmates
-from lexatom.models.selection import choose_if_clearly_better, soft_error
+from lexatom.models.selection import choose_if_clearly_better, paired_lead, soft_error
 from lexatom.models.training_set import TrainingSet
 from lexatom.runtime.progress import track
 from lexatom.runtime.threads import single_threaded_blas
 from lexatom.solvers.gaussian import shifted_kernel, squared_distances
 from lexatom.solvers.ridge import KernelRidge
-from lexatom.types import Floats
+from lexatom.solvers.rows import class_means
+from lexatom.types import Floats, Indices, Mask
 
 # Grids for rows whose mean squared distance is 2, and where the search starts on them.
 GAMMAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 RIDGES = (0.002, 0.02, 0.2, 2.0, 20.0)
-SPREADS = (0.4, 0.0, 0.7, 1.0)
+# Left out, few rows of a class all shift alike, so a wide spread can score well and yet fail on
+# queries. On vectors that cost up to 64 points, and never gained more than 2.
+SPREADS, IMAGE_SPREADS = (0.4, 0.0), (0.4, 0.0, 0.7, 1.0)
 _FIRST_GAMMA, _FIRST_RIDGE = 0.3, 0.02
 # A trial costs the cube of its rows. It takes a third of them, within these bounds.
 _TRIAL_ROWS, _TRIAL_CLASSES = (1000, 2000), 100
@@ -30,6 +33,7 @@ _TRIAL_ROWS, _TRIAL_CLASSES = (1000, 2000), 100
 _NARROW_GAMMA, _ERROR_OF_A_TIE = 10.0, 0.5
 # How much error the absolute brightness must save, to be worth a model that exposure can mislead.
 _BRIGHTNESS_GAIN = 0.05
+_CLEAR_LEAD = 2.0  # In standard errors. The next set of landmarks costs up to 16 times as much.
 
 
 class Conditioning(NamedTuple):
@@ -38,6 +42,24 @@ class Conditioning(NamedTuple):
     views: tuple[str, ...]
     gamma: float
     ridge: float
+
+
+def grow_subspace(
+    span: Callable[[Indices], Subspace], landmarks: Sequence[Indices], labels: Indices
+) -> Subspace:
+    """Span each set of landmarks in turn, until one gains too little on left-out rows."""
+
+    def hits(space: Subspace) -> Mask:
+        rows = space.unseen[:, : labels.max()]
+        means = class_means(rows, labels, labels.max() + 1)
+        return squared_distances(rows, means).argmin(axis=1) == labels
+
+    spaces: list[Subspace] = []
+    for places in landmarks:
+        if len(spaces) > 1 and paired_lead(hits(spaces[-1]), hits(spaces[-2])) < _CLEAR_LEAD:
+            break
+        spaces.append(span(places))
+    return spaces[-1]
 
 
 @single_threaded_blas()
