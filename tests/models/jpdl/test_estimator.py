@@ -99,8 +99,7 @@ def test_few_landmarks_still_learn_from_every_sample(split):
 
 
 def test_many_rows_get_many_landmarks_only_if_they_need_them(monkeypatch):
-    monkeypatch.setattr(sizes, "_LANDMARKS", (100, 200))
-    monkeypatch.setattr(sizes, "_TRIAL_LANDMARKS", (20, 40))
+    monkeypatch.setattr(sizes, "_LANDMARKS", (40, 200))
     X = np.random.default_rng(0).uniform(0, 6, (2400, 2))
     chessboard = X, X.astype(int).sum(axis=1) % 2
     for data, size in ((make_classification(2400, 8, random_state=0), 40), (chessboard, 200)):
@@ -200,3 +199,11 @@ def test_pixels_given_as_vectors_keep_their_labels_on_another_scale(gain, split)
 def test_a_bad_parameter_is_named(setting, split):
     with pytest.raises(ValueError, match=next(iter(setting))):
         plain(**setting).fit(*split[0])
+
+
+def test_two_images_a_class_never_swap_the_classes(digits):
+    X, y = digits
+    members = np.array([np.flatnonzero(y == label)[:20] for label in (6, 7)])
+    for rows in map(np.ravel, np.split(members, 10, axis=1)):
+        model = plain(image_shape=(8, 8), local_parts=False).fit(X[rows], y[rows])
+        assert model.score(X[rows], y[rows]) == 1

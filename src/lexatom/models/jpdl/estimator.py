@@ -101,8 +101,8 @@ class JPDLLR(ClassNamePrefixFeaturesOutMixin, FloatTransformerMixin, Classifier)
         Added to that scatter first. Higher values trust the labels less.
     n_landmarks : int or "auto", default="auto"
         Most training samples that span the feature space. "auto" is half of the images, or a
-        fifth of other samples, but from 2,048 to 4,096. Over 10,000 such samples get 1,024
-        if those classify left-out samples hardly better than 512 do.
+        fifth of other samples, but from 2,048 to 4,096. From 20,480 on, those get 2,048
+        if that classifies left-out samples hardly better than 1,024.
     spread : float or "auto", default="auto"
         Whitening draws training samples closer to their class than queries will be. This moves
         each back by that share, from 0 to 1, of the way to where it would lie as a query.
@@ -346,7 +346,7 @@ class JPDLLR(ClassNamePrefixFeaturesOutMixin, FloatTransformerMixin, Classifier)
             n_directions=room,
         )
         space = tuning.grow_subspace(span, landmarks, draw.labels)
-        spreads = _options(self.spread, tuning.IMAGE_SPREADS if are_images else tuning.SPREADS)
+        spreads = _options(self.spread, sizes.candidate_spreads(draw, are_images=are_images))
         size, self.spread_ = tuning.choose_shape(space, draw, dimensions, spreads)
         # Where classes overlap, mere variance would draw P away from what parts them.
         return space.damped(max(size, n_classes - 1)), size

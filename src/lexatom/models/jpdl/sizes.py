@@ -11,13 +11,14 @@ from lexatom.types import Floats, Indices
 
 # Budgets of time and memory, set by hand so that a fit takes seconds on two cores.
 _DICTIONARY_ROWS, _ROWS_PER_ATOM = 4096, 4
-_LANDMARKS, _TRIAL_LANDMARKS = (2048, 4096), (512, 1024)
+_LANDMARKS = 2048, 4096
 _ATOMS, _ATOMS_PER_CLASS = 1024, 32
 _MOST_DISCRIMINANTS = 256
 _MAX_CODE_ENTRIES = 2**26  # 512 MiB of float64.
 
 # Candidates, set by hand. Held-out scores choose among them.
 _EXTRA_DIMENSIONS, _UNWHITENED_DIMENSIONS = (0, 8, 32), (300, 100, 30)
+_SPREADS, _WIDE_SPREADS, _FEWEST_WIDE_ROWS = (0.4, 0.0), (0.7, 1.0), 64
 _LEAST_SPARE_DIRECTIONS = 16
 _READOUT_ROWS_PER_CLASS = 16
 
@@ -98,14 +99,24 @@ def candidate_landmarks(
 ) -> list[Indices]:
     """Ever larger sets of the drawn rows to span the feature space, from the classes in turn.
 
-    They are most of the cost of a fit on vectors, which therefore gets fewer, and tries far fewer.
+    They are most of the cost of a fit on vectors, which therefore gets fewer and starts small.
     """
     order = np.argsort(rank_in_class(labels), kind="stable")
     if not isinstance(n_landmarks, str):
         return [order[:n_landmarks]]
-    most = int(np.clip(n_rows // (2 if are_images else 5), *_LANDMARKS))
-    trials = () if are_images or most == _LANDMARKS[0] else _TRIAL_LANDMARKS
-    return [order[:size] for size in (*trials, most)]
+    least, most = _LANDMARKS
+    size = int(np.clip(n_rows // (2 if are_images else 5), least, most))
+    trials = () if are_images or size < most else (least // 2, least)
+    return [order[:count] for count in (*trials, size)]
+
+
+def candidate_spreads(draw: Draw, *, are_images: bool) -> tuple[float, ...]:
+    """The spreads worth trying, the likeliest first.
+
+    Left out, the rows of a small class all shift alike, even to a rival's side. So a wide spread
+    can score well on them and fail on every query. On vectors it never gained over 2 points.
+    """
+    return _SPREADS + _WIDE_SPREADS * (are_images and len(draw.rows) >= _FEWEST_WIDE_ROWS)
 
 
 def count_directions(n_components: int) -> int:

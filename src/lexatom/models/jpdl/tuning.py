@@ -23,9 +23,6 @@ from lexatom.types import Floats, Indices, Mask
 # Grids for rows whose mean squared distance is 2, and where the search starts on them.
 GAMMAS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 RIDGES = (0.002, 0.02, 0.2, 2.0, 20.0)
-# Left out, few rows of a class all shift alike, so a wide spread can score well and yet fail on
-# queries. On vectors that cost up to 64 points, and never gained more than 2.
-SPREADS, IMAGE_SPREADS = (0.4, 0.0), (0.4, 0.0, 0.7, 1.0)
 _FIRST_GAMMA, _FIRST_RIDGE = 0.3, 0.02
 # A trial costs the cube of its rows. It takes a third of them, within these bounds.
 _TRIAL_ROWS, _TRIAL_CLASSES = (1000, 2000), 100
@@ -33,7 +30,7 @@ _TRIAL_ROWS, _TRIAL_CLASSES = (1000, 2000), 100
 _NARROW_GAMMA, _ERROR_OF_A_TIE = 10.0, 0.5
 # How much error the absolute brightness must save, to be worth a model that exposure can mislead.
 _BRIGHTNESS_GAIN = 0.05
-_CLEAR_LEAD = 2.0  # In standard errors. The next set of landmarks costs up to 16 times as much.
+_CLEAR_LEAD = 2.0  # In standard errors. The next set of landmarks costs 4 times as much.
 
 
 class Conditioning(NamedTuple):
