@@ -128,7 +128,7 @@ class DLDLClustering(ClusterMixin, BaseEstimator):
         seeds = np.full(len(X), UNLABELLED)
         with default_jobs(self.n_jobs):
             space = learn_space(X[searched], seeds[searched], image_shape=self.image_shape)
-            pool = Pool(space, self.n_neighbors)
+            pool = Pool(space, self.n_neighbors, self.n_clusters)
             seeds[searched] = _find_seeds(pool, self.n_clusters, self.n_init, rng)
         return seeds
 

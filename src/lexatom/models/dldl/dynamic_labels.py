@@ -109,7 +109,8 @@ class DynamicLabels(MetaEstimatorMixin, TransductiveClassifier):
         taught = np.union1d(sample, np.flatnonzero(labels != UNLABELLED))
         with default_jobs(self.n_jobs):
             space = learn_space(samples, labels, image_shape=self.image_shape, n_jobs=self.n_jobs)
-            pool, self.locality_ = Pool(space, self.n_neighbors), space.locality
+            pool = Pool(space, self.n_neighbors, len(self.classes_))
+            self.locality_ = space.locality
             first = FirstGuess(pool, labels, training.groups, sample, prior, _N_FOLDS)
             ensemble, self.n_iter_ = Ensemble(pool, first, first.sampled_pool.codes), self.max_iter
             if np.any(labels == UNLABELLED):

@@ -20,7 +20,7 @@ from lexatom.models.dldl.label_block import (
     with_labels,
 )
 from lexatom.models.dldl.label_rules import FOLD_PACE, N_FOLDS, LabelRule, Outcome, Probes
-from lexatom.models.dldl.learners import Learners, weigh
+from lexatom.models.dldl.learners import Learners, standardise, weigh
 from lexatom.models.dldl.pool import Pool, by_locality
 from lexatom.models.dldl.rules import (
     ForestChain,
@@ -46,7 +46,7 @@ _ROUNDS_PER_UPDATE = 2
 _PRIORS = {
     "table": {"propagation": 1.3, "linear": 0.4, "forest": 2.0, "dynamic": 1.5},
     "narrow signal": {"propagation": 3.0, "linear": 0.4, "forest": 1.0, "dynamic": 2.5},
-    "wide signal": {"propagation": 1.3, "linear": 0.25, "dynamic": 5.0},
+    "wide signal": {"propagation": 1.3, "linear": 0.5, "dynamic": 5.0},
 }
 _FAIR_SKILL, _DOUBT = 0.6, 6.0
 _CLEAR_LEAD, _DOMINANCE = 1.5, 3.0
@@ -103,20 +103,22 @@ class FirstGuess:
         by_name = {name: [fold[name] for fold in folds] for name in folds[0]}
         return weigh(by_name, self.tests, self.priors, self._test_weights)
 
-    def _count(self, is_open: Indices) -> tuple[Indices, float | None]:
+    def _count(self, is_open: Indices) -> tuple[Floats, float | None]:
         """How many unlabelled rows each class wins in each fold, and the held-out mean recall."""
-        guesses = np.array([self._unbiased_guesses(each) for each in self.blind])
+        guesses = [self._unbiased_guesses(each) for each in self.blind]
         n_classes = self.learners.labels.max() + 1
-        wins = np.array([np.bincount(fold[is_open], minlength=n_classes) for fold in guesses])
+        wins = np.array([fold[is_open].sum(axis=0, dtype=float) for fold in guesses])
         if not self.tests:
             return wins, None
         truth = np.concatenate([labels for _, labels in self.tests])
-        found = [fold[rows] for fold, (rows, _) in zip(guesses, self.tests, strict=True)]
+        found = [
+            fold[rows].argmax(axis=1) for fold, (rows, _) in zip(guesses, self.tests, strict=True)
+        ]
         weights = self._test_weights / np.bincount(truth, self._test_weights)[truth]
         recall = np.average(np.concatenate(found) == truth, weights=weights)
         return wins, float(recall * len(truth) + 1) / (len(truth) + 1 + 1 / n_classes)
 
-    def _unbiased_guesses(self, learners: Learners) -> Indices:
+    def _unbiased_guesses(self, learners: Learners) -> Floats:
         """Propagation leans towards even shares, so it counts half here. Smoothing stands in."""
         weights = self._weights | {"propagation": self._weights["propagation"] / 2}
         first = scores = _weighted_sum(learners.scores, weights)
@@ -124,7 +126,7 @@ class FirstGuess:
             scores = first + _COUNT_SMOOTHING * (
                 self.sampled_pool.diffusion.average(scores) - first
             )
-        return scores.argmax(axis=1)
+        return softmax(standardise(scores), 1 / LAST_SHARPNESS)  # A near tie is shared.
 
 
 class SharpenedLabels(LabelRule):
@@ -206,7 +208,9 @@ class Ensemble:
         whole, weights = self._whole, self.weights
         pool, learners, targets = whole.pool, whole.learners, whole.targets(weights)
         linear_weight, vote_weight = whole.distilled_weights(weights)
-        coefficients = linear_weight * favour_small_classes(whole.ridge.solve(targets), targets)
+        coefficients = linear_weight * favour_small_classes(
+            whole.ridge.solve(targets), targets, whole.shares
+        )
         coefficients[np.r_[: pool.rows.shape[1], -1]] += weights["linear"] * learners.coefficients
         coefficients[-1] += sum(weights[name] * each for name, each in whole.offsets.items())
         voters, dtype = choose_sample(learners.labels, _MAX_VOTERS), pool.rows.dtype
@@ -232,7 +236,7 @@ class _Members:
     def __init__(
         self, pool: Pool, ridge: Ridge, first: FirstGuess, learners: Learners, pace: int
     ) -> None:
-        self.pool, self.ridge, self.learners = pool, ridge, learners
+        self.pool, self.ridge, self.learners, self.shares = pool, ridge, learners, first.shares
         labels, start = learners.labels, first.start(learners)
         self.is_reached = pool.diffusion.reached_from(labels != UNLABELLED)
         self.offsets = learners.prior_offsets(first.shares)
@@ -272,7 +276,9 @@ class _Members:
         """What the `chain` would give some rows if they were not in the pool."""
         rows, targets = self.pool.rows, self.targets(weights)
         linear_weight, vote_weight = self.distilled_weights(weights)
-        scores = linear_weight * favour_small_classes(self.ridge.left_out(targets), targets)[chosen]
+        scores = linear_weight * favour_small_classes(
+            self.ridge.left_out(targets)[chosen], targets, self.shares
+        )
         scores += vote_weight * neighbour_mean(rows[chosen], rows, targets, n_skipped=1)
         for name, offsets in self.offsets.items():
             scores += weights[name] * (self.learners.scores[name][chosen] + offsets)

@@ -249,6 +249,7 @@ class DLDL(TransductiveClassifier):
         return Pool(
             space,
             self.n_neighbors,
+            len(self.classes_),
             refine_graph=self.refine_graph,
             weights=weights,
             incidence=incidence,

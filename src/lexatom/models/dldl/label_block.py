@@ -55,8 +55,7 @@ class LabelBlock:
         )
         for _ in range(n_rounds // pace):
             targets = self.targets()
-            # Where the shares are in doubt, small classes would grow round after round.
-            scores = favour_small_classes(teacher(targets), targets, self._shares.certainty)
+            scores = favour_small_classes(teacher(targets), targets, self._shares)
             if self._n_rounds == _METRIC_ROUND:
                 points = discriminant_coordinates(scores, targets)
                 self._diffusion = Diffusion(
@@ -107,6 +106,9 @@ def discriminant_coordinates(scores: Floats, targets: Floats) -> Floats:
     return scores @ inverse_root(within, ridge)
 
 
-def favour_small_classes(scores: Floats, targets: Floats, strength: float = 1.0) -> Floats:
-    """Offset the way in which least squares shrinks the scores of small classes most."""
-    return scores / targets.mean(axis=0) ** (_SMALL_CLASS_BOOST * strength)
+def favour_small_classes(scores: Floats, targets: Floats, shares: Shares) -> Floats:
+    """Offset the way in which least squares shrinks the scores of small classes most.
+
+    Only as far as the shares are certain, since nothing else stops small classes from growing.
+    """
+    return scores / targets.mean(axis=0) ** (_SMALL_CLASS_BOOST * shares.certainty)

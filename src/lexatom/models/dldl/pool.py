@@ -8,6 +8,7 @@ from scipy import sparse
 
 from lexatom.graphs.diffusion import Diffusion
 from lexatom.graphs.hypergraph import incidence_matrix
+from lexatom.models.dldl.metric import neighbour_rows
 from lexatom.models.dldl.rules import join_features
 from lexatom.models.dldl.space import Space
 from lexatom.models.labels import UNLABELLED
@@ -19,7 +20,7 @@ from lexatom.types import Floats, Indices
 _CHUNK_ROWS = 8192
 # These were chosen on UC Merced, RSSCN7, USPS and the development half of the breadth benchmark.
 _RIDGE = (0.033, 0.013)  # Times the root of the number of rows, at locality 0 and 1.
-_EXTRA_LABEL_WEIGHT = 4
+_EXTRA_LABEL_WEIGHT = 9
 _NEGLIGIBLE_LEVERAGE = 0.02
 
 
@@ -30,6 +31,7 @@ class Pool:
         self,
         space: Space,
         n_neighbors: int,
+        n_classes: int = 0,
         *,
         refine_graph: bool = True,
         weights: Floats | None = None,
@@ -37,10 +39,12 @@ class Pool:
         code_weight: float = 0.0,
     ) -> None:
         self.space, self.n_neighbors, self.refine_graph = space, n_neighbors, refine_graph
+        self.n_classes = n_classes
         self.rows, self.samples, self.locality = space.rows, space.samples, space.locality
         self.weights = np.ones(len(self.rows), np.float32) if weights is None else weights
         if incidence is None:
-            incidence = incidence_matrix(self.rows, n_neighbors, refine=refine_graph)
+            rows = neighbour_rows(space, n_classes) if refine_graph else space.rows
+            incidence = incidence_matrix(rows, n_neighbors, refine=refine_graph)
         self.incidence, self.diffusion = incidence, Diffusion(incidence)
         self.code_weight = code_weight
         self.codes: Floats | sparse.csr_array = self.rows[:, :0]
@@ -53,6 +57,7 @@ class Pool:
         return Pool(
             self.space._replace(rows=self.rows[chosen], samples=samples),
             self.n_neighbors,
+            self.n_classes,
             refine_graph=self.refine_graph,
             weights=self.weights[chosen],
             code_weight=self.code_weight,

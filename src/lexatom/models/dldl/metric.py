@@ -1,0 +1,63 @@
+"""The metric in which the hypergraph's neighbours are sought. It needs no labels."""
+
+import numpy as np
+
+from lexatom.graphs.neighbours import nearest_neighbours
+from lexatom.models.dldl.space import Space
+from lexatom.runtime.threads import map_chunks
+from lexatom.solvers.pca import eigenpairs
+from lexatom.solvers.rows import drawn, squared_lengths, unit_rows
+from lexatom.types import Floats
+
+_STATISTICS_ROWS, _CHUNK_ROWS = 2048, 8192
+# These were chosen on the development data of the breadth benchmark, and on the paper's data.
+_N_STRONG, _N_NEIGHBOURS = 8, 8
+_UNRELIABLE, _RELIABLE = 0.35, 0.6
+_STEEPEST_FADING = 1.5
+
+
+def neighbour_rows(space: Space, n_classes: int) -> Floats:
+    """The rows of a space, reweighted along its principal directions, at unit length."""
+    if not space.is_lifted:
+        return space.rows
+    sample = space.coordinates(drawn(np.arange(len(space.rows)), _STATISTICS_ROWS))
+    sample = sample - sample.mean(axis=0)
+    mapping = _fading(sample, n_classes) if space.is_whitened else _levelling(sample)
+    # The lift keeps its height beside a typical row.
+    mapping *= np.sqrt(np.sum(sample**2) / (squared_lengths(sample @ mapping).sum() + 1e-30))
+
+    def move(chunk: slice) -> Floats:
+        rows = space.rows[chunk]
+        return unit_rows(np.hstack([rows[:, :-1] @ mapping, rows[:, -1:]]))
+
+    return np.vstack(map_chunks(move, len(space.rows), _CHUNK_ROWS))
+
+
+def _fading(points: Floats, n_classes: int) -> Floats:
+    """Fade out the weak directions of a signal, as far as they make its neighbours unreliable.
+
+    A classifier averages their noise away, but a distance adds it up.
+    """
+    steepness = np.interp(reliability(points), (_UNRELIABLE, _RELIABLE), (_STEEPEST_FADING, 0))
+    ranks = np.arange(points.shape[1]) / max(_N_STRONG, n_classes / 2)
+    return np.diag((1 + ranks**steepness) ** -0.5).astype(points.dtype)
+
+
+def reliability(points: Floats) -> float:
+    """Split-half reliability: how well neighbours in every other column predict the rest.
+
+    It is the slope of a row's neighbours on the row, in the strongest columns that were left out.
+    """
+    slopes = []
+    for seen, unseen in (points[:, ::2], points[:, 1::2]), (points[:, 1::2], points[:, ::2]):
+        strong = unseen[:, : _N_STRONG // 2]
+        neighbours = nearest_neighbours(unit_rows(seen), _N_NEIGHBOURS)[0]
+        products = np.sum(strong * strong[neighbours].mean(axis=1), axis=0)
+        slopes.append(products / (squared_lengths(strong.T) + 1e-30))
+    return float(np.concatenate(slopes).mean())
+
+
+def _levelling(points: Floats) -> Floats:
+    """Damp the strongest directions of a table, so that correlated columns do not count twice."""
+    energies, directions = eigenpairs(points.T @ points)
+    return directions.T / np.sqrt(energies + energies.mean() + 1e-30)
