@@ -4,6 +4,8 @@ A *sharpness* is the lead of a typical best class over the second, in logits. Un
 it does not depend on the scale of the scores.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import logit
 
@@ -17,11 +19,30 @@ _USUAL_SHARPNESS, _UNTESTED_SHARPNESS = 3.0, 0.8
 _STRAY_SHARE = 0.002  # Of labels that no score explains; it bounds the pull of each.
 _MAX_SCORES, _MIN_ROWS = 2**17, 256  # These bound the time.
 
-# The log odds of a pool's accuracy, as a regression on those of its stability and of the share of
-# its rows whose lead is under half the mean; and the spread about that. Fitted on eleven sets of
-# images, text and tables.
-_POOL_REGRESSION, _POOL_SPREAD = (-0.86, 0.45, -0.79), 0.6
+# The log odds of a pool's accuracy, as a regression on its `PoolSigns`; the spread about that; and
+# what a held-out label is worth, given that it also helped to weigh the learners. Fitted on 48 cases
+# from 24 sets of images, text and tables, which held few with a drift above the limit.
+_POOL_REGRESSION, _POOL_SPREAD, _LABEL_WORTH = (-1.1, 0.79, 0.18, 2.87), 0.33, 0.68
+_USUAL_DRIFT, _MOST_DRIFT = 0.1, 0.35
 _UNTESTED_SKILL = 0.5  # With one label per class, those pools were about halfway above chance.
+
+
+class PoolSigns(NamedTuple):
+    """What tells how right a pool's labels are, without testing any. Each is a share of its rows."""
+
+    #: Those that keep their class when a fifth of the labels is hidden.
+    stability: float
+    #: Those on which a classifier of the remaining labels alone agrees.
+    agreement: float
+    #: Those by which the pool's own gaps overruled the estimated class shares; None if known.
+    drift: float | None
+
+    @property
+    def expected_odds(self) -> float:
+        """The log odds that a row is right."""
+        drift = _USUAL_DRIFT if self.drift is None else min(self.drift, _MOST_DRIFT)
+        odds = logit(np.clip([self.stability, self.agreement], 0.005, 0.995))
+        return float(np.dot(_POOL_REGRESSION, [1, *odds, drift]))
 
 
 def softmax(scores: Floats, temperature: float) -> Floats:
@@ -59,24 +80,21 @@ def fit_temperature(
 
 
 def fit_pool_temperature(
-    scores: Floats, held_out_scores: Floats, labels: Indices, stability: float
+    scores: Floats, held_out_scores: Floats, labels: Indices, signs: PoolSigns
 ) -> float:
     """The temperature at which the mean confidence of a pool is its posterior mean accuracy.
 
-    `scores` are those of the unlabelled rows, and `stability` is the share of them that keep their
-    class when a fifth of the labels is hidden. Both give the prior, since a few dozen labels leave
-    the accuracy in much doubt. Each held-out label is then judged at its own scores, so it does no
-    harm if hard ones were picked, and counts for the share of its class in the pool.
+    `scores` are those of the unlabelled rows. The `signs` give the prior, since a few dozen labels
+    leave the accuracy in much doubt. Each held-out label is then judged at its own scores, so it does
+    no harm if hard ones were picked, and counts for the share of its class in the pool.
     """
     if not can_calibrate(*held_out_scores.shape):
         return matching_temperature(scores, 1 - (1 - _UNTESTED_SKILL) * (1 - 1 / scores.shape[1]))
-    gaps = _gaps(scores)
-    signs = np.clip([stability, np.mean(gaps <= gaps.mean() / 2)], 0.005, 0.995)
-    expected = np.dot(_POOL_REGRESSION, [1, *logit(signs)])
     tried, accuracies = _mean_confidences(scores)
     odds = logit(accuracies.clip(1e-6, 1 - 1e-6))
-    beliefs = -2.5 * np.log1p(((odds - expected) / _POOL_SPREAD) ** 2 / 4)  # Student's t with 4.
-    beliefs += _log_likelihoods(held_out_scores, labels, tried, predicted_shares(scores))
+    surprises = (odds - signs.expected_odds) / _POOL_SPREAD
+    fits = _log_likelihoods(held_out_scores, labels, tried, predicted_shares(scores))
+    beliefs = _LABEL_WORTH * fits - 2.5 * np.log1p(surprises**2 / 4)  # Student's t with 4.
     posterior = np.exp(beliefs - beliefs.max()) * (np.abs(np.gradient(odds)) + 1e-12)
     return matching_temperature(scores, np.average(accuracies, weights=posterior))
 
@@ -101,12 +119,8 @@ def label_weights(labels: Indices, shares: Floats) -> Floats:
 
 def typical_gap(scores: Floats) -> float:
     """The mean lead of the best class over the second; 1 if there is none."""
-    return float(_gaps(scores).mean()) or 1.0
-
-
-def _gaps(scores: Floats) -> Floats:
     top_two = np.partition(scores, -2, axis=1)[:, -2:]
-    return top_two[:, 1] - top_two[:, 0]
+    return float(np.mean(top_two[:, 1] - top_two[:, 0])) or 1.0
 
 
 def _mean_confidences(scores: Floats) -> tuple[Floats, Floats]:

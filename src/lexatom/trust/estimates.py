@@ -118,11 +118,13 @@ def infer(probabilities: Floats, strangers: Strangers, evidence: Evidence) -> Es
     lows, highs = lows.min(axis=0) - strangers.more, highs.max(axis=0) + strangers.fewer
     per_class = zip(values[0], lows.clip(0), highs.clip(max=1), strict=True)
 
-    share, known = np.average(probabilities.max(axis=1), weights=is_known), is_known.mean()
+    confidences = [reweighted_confidence(probabilities, each) for each in odds]
+    shares, known = np.average(confidences, axis=1, weights=is_known), is_known.mean()
     prior = _PRIOR_LABELS if n_tested else _PRIOR_LABELS / 3
     n_labels = label_weights(evidence.truth, predicted_shares(probabilities)).sum()
     worth = 1 / (1 / (evidence.worth * (n_labels + prior)) + 1 / _MOST_LABELS)
-    low, high = _interval(share, worth, len(probabilities))
+    lows, highs = _interval(shares, worth, len(probabilities))
+    share, low, high = shares[0], lows.min(), highs.max()
     # Doubt about the strangers runs both ways, and adds to the rest in quadrature.
     below = np.hypot((share - low) * known, share * strangers.more)
     above = np.hypot((high - share) * known, strangers.fewer)

@@ -4,11 +4,12 @@ Each step runs once for each fold of hidden labels, on a sample of the pool, and
 labels. The folds supply the evidence for the next step, and the scores for calibration.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from lexatom.models.calibration import softmax
+from lexatom.models.calibration import PoolSigns, predicted_shares, softmax
 from lexatom.models.chain import Chain
 from lexatom.models.dldl.label_block import (
     FIRST_SHARPNESS,
@@ -34,7 +35,7 @@ from lexatom.models.labels import UNLABELLED
 from lexatom.models.sampling import choose_sample, hiding_folds
 from lexatom.solvers.ridge import Ridge
 from lexatom.solvers.rows import drawn
-from lexatom.types import Floats, Indices
+from lexatom.types import Floats, Indices, Mask
 
 _FEWEST_PROBES, _MOST_PROBES = 50, 512  # They give a mean confidence to about one point at best.
 _MAX_VOTERS = 4096
@@ -197,20 +198,33 @@ class Ensemble:
         is_open = self._whole.learners.labels[sample] == UNLABELLED
         if is_open.sum() < _FEWEST_PROBES:
             return None
-        rows, (whole, blind) = drawn(sample[is_open], _MOST_PROBES), self.guesses()
+        rows = drawn(sample[is_open], _MOST_PROBES)
+        return Probes(rows, self._whole.query_scores(self.weights, rows), self._signs(is_open))
+
+    def _signs(self, is_open: Mask) -> PoolSigns:
+        """From the sampled rows that have no label."""
+        scores = self._whole.pool_scores(self.weights)[self._first.sample[is_open]]
+
+        def kept(others: Iterable[Floats]) -> float:
+            guesses = [each[is_open].argmax(axis=1) for each in others]
+            return float(np.mean(guesses == scores.argmax(axis=1)))
+
         # The share that changes grows as the root of the odds that a label is hidden.
-        differs = np.array(blind) != whole[sample]
-        changed = differs[:, is_open].mean() * np.sqrt((len(blind) - 1) / 4)
-        return Probes(rows, self._whole.query_scores(self.weights, rows), float(1 - changed))
+        changed = 1 - kept(each.pool_scores(self.weights) for each in self._blind)
+        shares = self._first.shares
+        drift = float(np.abs(predicted_shares(scores) - shares.values).sum() / 2)
+        return PoolSigns(
+            1 - changed * ((len(self._blind) - 1) / 4) ** 0.5,
+            kept(each.learners.scores["linear"] + each.offsets["linear"] for each in self._blind),
+            drift if shares.deviation else None,
+        )
 
     def chain(self, dictionary: SharedDictionary) -> Chain:
         """The same ensemble, for new samples."""
         whole, weights = self._whole, self.weights
         pool, learners, targets = whole.pool, whole.learners, whole.targets(weights)
         linear_weight, vote_weight = whole.distilled_weights(weights)
-        coefficients = linear_weight * favour_small_classes(
-            whole.ridge.solve(targets), targets, whole.shares
-        )
+        coefficients = linear_weight * whole.balanced(whole.ridge.solve(targets), targets)
         coefficients[np.r_[: pool.rows.shape[1], -1]] += weights["linear"] * learners.coefficients
         coefficients[-1] += sum(weights[name] * each for name, each in whole.offsets.items())
         voters, dtype = choose_sample(learners.labels, _MAX_VOTERS), pool.rows.dtype
@@ -236,7 +250,8 @@ class _Members:
     def __init__(
         self, pool: Pool, ridge: Ridge, first: FirstGuess, learners: Learners, pace: int
     ) -> None:
-        self.pool, self.ridge, self.learners, self.shares = pool, ridge, learners, first.shares
+        self.pool, self.ridge, self.learners = pool, ridge, learners
+        self._certainty = first.shares.certainty
         labels, start = learners.labels, first.start(learners)
         self.is_reached = pool.diffusion.reached_from(labels != UNLABELLED)
         self.offsets = learners.prior_offsets(first.shares)
@@ -272,13 +287,15 @@ class _Members:
         dynamic = 1 - sum(weights[name] for name in self.offsets)
         return dynamic, dynamic * by_locality(self.pool.locality, _VOTE_WEIGHT)
 
+    def balanced(self, scores: Floats, targets: Floats) -> Floats:
+        """The teacher's scores for queries. No rounds follow, so small classes get some favour."""
+        return favour_small_classes(scores, targets, (1 + self._certainty) / 2)
+
     def query_scores(self, weights: dict[str, float], chosen: Indices) -> Floats:
         """What the `chain` would give some rows if they were not in the pool."""
         rows, targets = self.pool.rows, self.targets(weights)
         linear_weight, vote_weight = self.distilled_weights(weights)
-        scores = linear_weight * favour_small_classes(
-            self.ridge.left_out(targets)[chosen], targets, self.shares
-        )
+        scores = linear_weight * self.balanced(self.ridge.left_out(targets)[chosen], targets)
         scores += vote_weight * neighbour_mean(rows[chosen], rows, targets, n_skipped=1)
         for name, offsets in self.offsets.items():
             scores += weights[name] * (self.learners.scores[name][chosen] + offsets)

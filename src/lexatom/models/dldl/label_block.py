@@ -55,7 +55,8 @@ class LabelBlock:
         )
         for _ in range(n_rounds // pace):
             targets = self.targets()
-            scores = favour_small_classes(teacher(targets), targets, self._shares)
+            # Where the shares are in doubt, small classes would grow round after round.
+            scores = favour_small_classes(teacher(targets), targets, self._shares.certainty)
             if self._n_rounds == _METRIC_ROUND:
                 points = discriminant_coordinates(scores, targets)
                 self._diffusion = Diffusion(
@@ -106,9 +107,6 @@ def discriminant_coordinates(scores: Floats, targets: Floats) -> Floats:
     return scores @ inverse_root(within, ridge)
 
 
-def favour_small_classes(scores: Floats, targets: Floats, shares: Shares) -> Floats:
-    """Offset the way in which least squares shrinks the scores of small classes most.
-
-    Only as far as the shares are certain, since nothing else stops small classes from growing.
-    """
-    return scores / targets.mean(axis=0) ** (_SMALL_CLASS_BOOST * shares.certainty)
+def favour_small_classes(scores: Floats, targets: Floats, strength: float) -> Floats:
+    """Offset the way in which least squares shrinks the scores of small classes most."""
+    return scores / targets.mean(axis=0) ** (_SMALL_CLASS_BOOST * strength)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from lexatom.graphs.hypergraph import roughness
+from lexatom.models.calibration import PoolSigns
 from lexatom.models.dldl.pool import Pool
 from lexatom.models.labels import UNLABELLED, one_hot
 from lexatom.models.sampling import hiding_folds
@@ -20,12 +21,11 @@ _SETTLING_ROUNDS, _CLASSIFIER_SWEEPS = 12, 10
 
 
 class Probes(NamedTuple):
-    """Some unlabelled rows, and their scores as queries."""
+    """Some unlabelled rows, their scores as queries, and the signs of the whole pool."""
 
     rows: Indices
     scores: Floats
-    #: The share of unlabelled rows that keep their class when a fifth of the labels is hidden.
-    stability: float
+    signs: PoolSigns
 
 
 class Outcome(NamedTuple):

@@ -12,8 +12,8 @@ from lexatom.types import Floats
 _STATISTICS_ROWS, _CHUNK_ROWS = 2048, 8192
 # These were chosen on the development data of the breadth benchmark, and on the paper's data.
 _N_STRONG, _N_NEIGHBOURS = 8, 8
-_UNRELIABLE, _RELIABLE = 0.35, 0.6
-_STEEPEST_FADING = 1.5
+_UNRELIABLE, _RELIABLE = 0.35, 0.55
+_STEEPEST_FADING = 0.85
 
 
 def neighbour_rows(space: Space, n_classes: int) -> Floats:
@@ -40,7 +40,7 @@ def _fading(points: Floats, n_classes: int) -> Floats:
     """
     steepness = np.interp(reliability(points), (_UNRELIABLE, _RELIABLE), (_STEEPEST_FADING, 0))
     ranks = np.arange(points.shape[1]) / max(_N_STRONG, n_classes / 2)
-    return np.diag((1 + ranks**steepness) ** -0.5).astype(points.dtype)
+    return np.diag(np.hypot(1, ranks) ** -steepness).astype(points.dtype)
 
 
 def reliability(points: Floats) -> float:

@@ -66,7 +66,7 @@ def calibrate_pool(
     tests = outcome.held_out_pool_scores[kept], labels[outcome.held_out[kept]]
     if probes is None:
         return with_labels(softmax(scores, fit_temperature(*tests)), labels), None
-    temperature = fit_pool_temperature(scores[labels == UNLABELLED], *tests, probes.stability)
+    temperature = fit_pool_temperature(scores[labels == UNLABELLED], *tests, probes.signs)
     probabilities = with_labels(softmax(scores, temperature), labels)
     accuracy = probabilities[probes.rows, probes.scores.argmax(axis=1)].mean()
     return probabilities, matching_temperature(probes.scores, accuracy)
