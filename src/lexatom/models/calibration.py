@@ -20,15 +20,15 @@ _STRAY_SHARE = 0.002  # Of labels that no score explains; it bounds the pull of 
 _MAX_SCORES, _MIN_ROWS = 2**17, 256  # These bound the time.
 
 # The log odds of a pool's accuracy, as a regression on its `PoolSigns`; the spread about that; and
-# what a held-out label is worth, given that it also helped to weigh the learners. Fitted on 48 cases
-# from 24 sets of images, text and tables, which held few with a drift above the limit.
+# what a held-out label is worth, given that it also helped to weigh the learners. Fitted on 48
+# cases from 24 sets of images, text and tables, which held few with a drift above the limit.
 _POOL_REGRESSION, _POOL_SPREAD, _LABEL_WORTH = (-1.1, 0.79, 0.18, 2.87), 0.33, 0.68
 _USUAL_DRIFT, _MOST_DRIFT = 0.1, 0.35
 _UNTESTED_SKILL = 0.5  # With one label per class, those pools were about halfway above chance.
 
 
 class PoolSigns(NamedTuple):
-    """What tells how right a pool's labels are, without testing any. Each is a share of its rows."""
+    """What tells how right a pool's labels are, without testing any. Each is a share of rows."""
 
     #: Those that keep their class when a fifth of the labels is hidden.
     stability: float
@@ -85,8 +85,8 @@ def fit_pool_temperature(
     """The temperature at which the mean confidence of a pool is its posterior mean accuracy.
 
     `scores` are those of the unlabelled rows. The `signs` give the prior, since a few dozen labels
-    leave the accuracy in much doubt. Each held-out label is then judged at its own scores, so it does
-    no harm if hard ones were picked, and counts for the share of its class in the pool.
+    leave the accuracy in much doubt. Each held-out label is then judged at its own scores, so it
+    does no harm if hard ones were picked, and counts for the share of its class in the pool.
     """
     if not can_calibrate(*held_out_scores.shape):
         return matching_temperature(scores, 1 - (1 - _UNTESTED_SKILL) * (1 - 1 / scores.shape[1]))

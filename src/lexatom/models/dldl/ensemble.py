@@ -21,7 +21,7 @@ from lexatom.models.dldl.label_block import (
     with_labels,
 )
 from lexatom.models.dldl.label_rules import FOLD_PACE, N_FOLDS, LabelRule, Outcome, Probes
-from lexatom.models.dldl.learners import Learners, standardise, weigh
+from lexatom.models.dldl.learners import Learners, weigh
 from lexatom.models.dldl.pool import Pool, by_locality
 from lexatom.models.dldl.rules import (
     ForestChain,
@@ -104,22 +104,20 @@ class FirstGuess:
         by_name = {name: [fold[name] for fold in folds] for name in folds[0]}
         return weigh(by_name, self.tests, self.priors, self._test_weights)
 
-    def _count(self, is_open: Indices) -> tuple[Floats, float | None]:
+    def _count(self, is_open: Indices) -> tuple[Indices, float | None]:
         """How many unlabelled rows each class wins in each fold, and the held-out mean recall."""
-        guesses = [self._unbiased_guesses(each) for each in self.blind]
+        guesses = np.array([self._unbiased_guesses(each) for each in self.blind])
         n_classes = self.learners.labels.max() + 1
-        wins = np.array([fold[is_open].sum(axis=0, dtype=float) for fold in guesses])
+        wins = np.array([np.bincount(fold[is_open], minlength=n_classes) for fold in guesses])
         if not self.tests:
             return wins, None
         truth = np.concatenate([labels for _, labels in self.tests])
-        found = [
-            fold[rows].argmax(axis=1) for fold, (rows, _) in zip(guesses, self.tests, strict=True)
-        ]
+        found = [fold[rows] for fold, (rows, _) in zip(guesses, self.tests, strict=True)]
         weights = self._test_weights / np.bincount(truth, self._test_weights)[truth]
         recall = np.average(np.concatenate(found) == truth, weights=weights)
         return wins, float(recall * len(truth) + 1) / (len(truth) + 1 + 1 / n_classes)
 
-    def _unbiased_guesses(self, learners: Learners) -> Floats:
+    def _unbiased_guesses(self, learners: Learners) -> Indices:
         """Propagation leans towards even shares, so it counts half here. Smoothing stands in."""
         weights = self._weights | {"propagation": self._weights["propagation"] / 2}
         first = scores = _weighted_sum(learners.scores, weights)
@@ -127,7 +125,7 @@ class FirstGuess:
             scores = first + _COUNT_SMOOTHING * (
                 self.sampled_pool.diffusion.average(scores) - first
             )
-        return softmax(standardise(scores), 1 / LAST_SHARPNESS)  # A near tie is shared.
+        return scores.argmax(axis=1)
 
 
 class SharpenedLabels(LabelRule):

@@ -10,9 +10,10 @@ from lexatom.solvers.rows import drawn, squared_lengths, unit_rows
 from lexatom.types import Floats
 
 _STATISTICS_ROWS, _CHUNK_ROWS = 2048, 8192
+_RELIABILITY_ROWS = 512  # The same for every pool, since more rows have nearer neighbours.
 # These were chosen on the development data of the breadth benchmark, and on the paper's data.
 _N_STRONG, _N_NEIGHBOURS = 8, 8
-_UNRELIABLE, _RELIABLE = 0.35, 0.55
+_UNRELIABLE, _RELIABLE = 0.34, 0.43
 _STEEPEST_FADING = 0.85
 
 
@@ -38,7 +39,8 @@ def _fading(points: Floats, n_classes: int) -> Floats:
 
     A classifier averages their noise away, but a distance adds it up.
     """
-    steepness = np.interp(reliability(points), (_UNRELIABLE, _RELIABLE), (_STEEPEST_FADING, 0))
+    found = reliability(drawn(points, _RELIABILITY_ROWS))
+    steepness = np.interp(found, (_UNRELIABLE, _RELIABLE), (_STEEPEST_FADING, 0))
     ranks = np.arange(points.shape[1]) / max(_N_STRONG, n_classes / 2)
     return np.diag(np.hypot(1, ranks) ** -steepness).astype(points.dtype)
 

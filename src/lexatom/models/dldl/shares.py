@@ -63,7 +63,7 @@ def _left_over(shares: Floats, label_counts: Indices, n_rows: int) -> Floats:
 
 
 def estimate_shares(
-    wins: Floats, recall: float | None, label_counts: Indices, n_rows: int
+    wins: Indices, recall: float | None, label_counts: Indices, n_rows: int
 ) -> Shares:
     """The posterior of the shares, from a classifier's counts and from the counts of the labels.
 
@@ -103,7 +103,7 @@ def estimate_shares(
 
 
 def _count_likelihood(
-    wins: Floats, recall: float | None, label_counts: Indices, grid: Floats
+    wins: Indices, recall: float | None, label_counts: Indices, grid: Floats
 ) -> Floats:
     """For each class and each share on the grid, the log-likelihood of its count: a Student's t."""
     (n_folds, n_classes), n_rows = wins.shape, max(wins[0].sum(), 1)
