@@ -47,7 +47,7 @@ _ROUNDS_PER_UPDATE = 2
 _PRIORS = {
     "table": {"propagation": 1.3, "linear": 0.4, "forest": 2.0, "dynamic": 1.5},
     "narrow signal": {"propagation": 3.0, "linear": 0.4, "forest": 1.0, "dynamic": 2.5},
-    "wide signal": {"propagation": 1.3, "linear": 0.5, "dynamic": 5.0},
+    "wide signal": {"propagation": 1.3, "linear": 0.25, "dynamic": 5.0},
 }
 _FAIR_SKILL, _DOUBT = 0.6, 6.0
 _CLEAR_LEAD, _DOMINANCE = 1.5, 3.0
