@@ -3,6 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lexatom.models.calibration import (
+    PoolSigns,
+    adjusted_shares,
     fit_pool_temperature,
     fit_temperature,
     label_weights,
@@ -58,14 +60,29 @@ def test_equal_scores_give_equal_probabilities():
 def test_a_pool_is_calibrated_even_by_its_hardest_labels(rng):
     scores, labels = planted(rng, 8000, 0.3)
     hard = np.flatnonzero(softmax(scores, 0.3).max(axis=1) < 0.7)
-    found = fit_pool_temperature(scores, scores[hard], labels[hard], stability=0.99)
+    found = fit_pool_temperature(scores, scores[hard], labels[hard], PoolSigns(0.99, 0.9, 0.1))
     assert found == pytest.approx(0.3, rel=0.15)
 
 
-def test_with_few_labels_a_stable_pool_is_surer(rng):
-    scores, labels = planted(rng, 500, 0.3)
-    shaky, stable = (fit_pool_temperature(scores, scores[:15], labels[:15], s) for s in (0.6, 0.99))
-    assert stable < 0.85 * shaky
+@pytest.mark.parametrize("better", [{"stability": 0.99}, {"agreement": 0.99}, {"drift": 0.3}])
+def test_with_few_labels_each_good_sign_makes_a_pool_surer(rng, better):
+    (scores, labels), poor = planted(rng, 500, 0.3), PoolSigns(0.7, 0.3, 0.0)
+    unsure, sure = (
+        fit_pool_temperature(scores, scores[:15], labels[:15], signs)
+        for signs in (poor, poor._replace(**better))
+    )
+    assert sure < 0.9 * unsure
+
+
+def test_a_pool_that_collapses_into_one_class_earns_no_certainty():
+    assert PoolSigns(0.9, 0.5, 0.9).expected_odds == PoolSigns(0.9, 0.5, 0.4).expected_odds < 2
+
+
+def test_a_class_that_is_often_missed_gets_its_share_back(rng):
+    shares, confusion = np.array([0.5, 0.3, 0.2]), np.array([[4, 0, 6], [0, 10, 0], [0, 1, 9]]) / 10
+    labels = np.repeat(np.arange(3), 500)
+    guesses = np.array([rng.choice(3, p=confusion[label]) for label in labels])
+    assert_allclose(adjusted_shares(shares @ confusion, guesses, labels), shares, atol=0.06)
 
 
 def test_the_labels_of_a_dominant_class_count_for_its_share():

@@ -19,7 +19,7 @@ _CELL_ROUNDS = 4
 # Sizes of blocks, which change no result.
 _BLOCK_ROWS = 1024
 _QUERIES_PER_TASK = 512
-_CELL_QUERIES_PER_TASK = 4096
+_CELL_QUERIES_PER_TASK, _MOST_CELL_TASKS = 4096, 16
 _STRIDE = 32
 
 
@@ -87,7 +87,9 @@ def _search_cells(rows: Floats, n_found: int, n_jobs: int | None) -> tuple[Indic
         )
         return _search(rows, half_lengths, rows[order[chunk]], meetings, n_found)
 
-    indices, distances = _join(map_chunks(search, len(rows), _CELL_QUERIES_PER_TASK, n_jobs))
+    # A task meets most cells, and fetching a cell's rows must not outweigh comparing with them.
+    size = max(_CELL_QUERIES_PER_TASK, len(rows) // _MOST_CELL_TASKS)
+    indices, distances = _join(map_chunks(search, len(rows), size, n_jobs))
     places = np.argsort(order)
     indices, distances = indices[places], distances[places]
     short = np.isinf(distances[:, -1])  # Their cells held too few rows.

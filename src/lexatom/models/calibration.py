@@ -22,8 +22,9 @@ _MAX_SCORES, _MIN_ROWS = 2**17, 256  # These bound the time.
 # The log odds of a pool's accuracy, as a regression on its `PoolSigns`; the spread about that; and
 # what a held-out label is worth, given that it also helped to weigh the learners. Fitted on 48
 # cases from 24 sets of images, text and tables, which held few with a drift above the limit.
-_POOL_REGRESSION, _POOL_SPREAD, _LABEL_WORTH = (-1.1, 0.79, 0.18, 2.87), 0.33, 0.68
+_POOL_REGRESSION, _POOL_SPREAD, _LABEL_WORTH = (-0.94, 0.79, 0.11, 2.25), 0.4, 0.53
 _USUAL_DRIFT, _MOST_DRIFT = 0.1, 0.35
+_ADJUSTING_ROUNDS = 12  # Stopping early keeps a few labels from deciding the shares alone.
 _UNTESTED_SKILL = 0.5  # With one label per class, those pools were about halfway above chance.
 
 
@@ -93,7 +94,8 @@ def fit_pool_temperature(
     tried, accuracies = _mean_confidences(scores)
     odds = logit(accuracies.clip(1e-6, 1 - 1e-6))
     surprises = (odds - signs.expected_odds) / _POOL_SPREAD
-    fits = _log_likelihoods(held_out_scores, labels, tried, predicted_shares(scores))
+    shares = adjusted_shares(predicted_shares(scores), held_out_scores.argmax(axis=1), labels)
+    fits = _log_likelihoods(held_out_scores, labels, tried, shares)
     beliefs = _LABEL_WORTH * fits - 2.5 * np.log1p(surprises**2 / 4)  # Student's t with 4.
     posterior = np.exp(beliefs - beliefs.max()) * (np.abs(np.gradient(odds)) + 1e-12)
     return matching_temperature(scores, np.average(accuracies, weights=posterior))
@@ -109,6 +111,20 @@ def predicted_shares(scores: Floats) -> Floats:
     """The share of the rows that each class wins, counting one more row for each."""
     counts = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1]) + 1
     return counts / counts.sum()
+
+
+def adjusted_shares(won: Floats, guesses: Indices, labels: Indices) -> Floats:
+    """The shares that would win these, were classes confused as the held-out labels are; by EM.
+
+    A class that is often missed wins few rows, and its misses would otherwise count for little.
+    """
+    accuracy = np.mean(guesses == labels)
+    confusion = accuracy * np.eye(len(won)) + (1 - accuracy) * won  # One more label in each class.
+    np.add.at(confusion, (labels, guesses), 1)
+    confusion, shares = confusion / confusion.sum(axis=1, keepdims=True), won
+    for _ in range(_ADJUSTING_ROUNDS):
+        shares = shares * (confusion @ (won / (shares @ confusion)))
+    return shares
 
 
 def label_weights(labels: Indices, shares: Floats) -> Floats:
