@@ -19,7 +19,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import normalize, scale
 
 from lexatom import DLDL
-from lexatom.models.dldl import ensemble, label_block, space
+from lexatom.models.dldl import ensemble, label_block, pool, space
 from lexatom.models.sampling import rank_in_class
 from lexatom.types import Floats, Indices
 
@@ -111,6 +111,8 @@ def methods(X: Floats, given: Indices, truth: Indices) -> Iterator[tuple[str, In
     for name, prior in (("even shares", "uniform"), ("true shares", np.bincount(truth))):
         yield name, model.set_params(class_prior=prior).refit(given).transduction_
     yield "no dictionary", DLDL(1, code_weight=0, max_iter=1).fit(X, given).transduction_
+    with patch.object(pool, "neighbour_rows", lambda space, _: space.rows):
+        yield "plain neighbours", DLDL(random_state=0).fit(X, given).transduction_
     if "scale" in model.chain_.conditioning:
         with patch.object(space, "is_table", return_value=False):
             full = DLDL(random_state=0).fit(X, given).transduction_
