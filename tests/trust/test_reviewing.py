@@ -12,7 +12,7 @@ import lexatom
 from lexatom import CRC, DLDL, SRC, review
 from lexatom.models import record as memory
 from lexatom.solvers.rows import unit_rows
-from lexatom.trust.estimates import count, counted
+from lexatom.trust.estimates import Evidence, Strangers, count, counted, infer
 from lexatom.trust.predictions import cross_validated_probabilities
 
 
@@ -329,3 +329,17 @@ def test_errors_that_go_together_in_a_group_widen_the_interval():
     )
     apart = count(truth, predicted, 2, np.arange(200), "").accuracy
     assert apart[:3] == pytest.approx(counted(150, 200, "")[:3])
+
+
+def test_the_interval_holds_where_a_batch_has_other_class_shares(rng):
+    def draw(n_rows, share):
+        """Two normal classes, and their exact probabilities where the second has a tenth."""
+        truth = (rng.random(n_rows) < share).astype(int)
+        second = 1 / (1 + 9 * np.exp(-2 * rng.normal(2 * truth - 1)))
+        return truth, np.column_stack([1 - second, second])
+
+    evidence = Evidence(*draw(300, 0.1), np.array([0.9, 0.1]), 1)
+    truth, probabilities = draw(1000, 0.6)
+    accuracy = np.mean(probabilities.argmax(axis=1) == truth)
+    found = infer(probabilities, Strangers(np.zeros(1000), 0, 0), evidence).accuracy
+    assert found.low <= accuracy <= found.high < probabilities.max(axis=1).mean()

@@ -89,7 +89,7 @@ class DLDL(TransductiveClassifier):
     n_neighbors : int, default=8
         Neighbours in each edge of the hypergraph.
     refine_graph : bool, default=True
-        Whether to denoise the rows before finding neighbours, and to favour mutual ones.
+        Whether to reweight and denoise the rows before finding neighbours, and favour mutual ones.
     power, n_components : default="auto"
         As in `Conditioner`. "auto" takes square roots unless the values are signed, and keeps a
         direction for every third sample (labelled ones count twice), from 32 to 256.
