@@ -342,4 +342,5 @@ def test_the_interval_holds_where_a_batch_has_other_class_shares(rng):
     truth, probabilities = draw(1000, 0.6)
     accuracy = np.mean(probabilities.argmax(axis=1) == truth)
     found = infer(probabilities, Strangers(np.zeros(1000), 0, 0), evidence).accuracy
-    assert found.low <= accuracy <= found.high < probabilities.max(axis=1).mean()
+    assert found.low <= accuracy <= found.high
+    assert abs(found.value - accuracy) < 0.07 < probabilities.max(axis=1).mean() - accuracy
