@@ -90,7 +90,7 @@ def methods(X: Floats, given: Indices, truth: Indices) -> Iterator[tuple[str, In
     full = model.transduction_
     yield "DLDL", full
     for name, rows, peer in (
-        ("logistic regression", scale(X), LogisticRegression(max_iter=200)),
+        ("logistic regression", scale(X.astype(float)), LogisticRegression(max_iter=200)),
         ("on unit rows", normalize(X - X.mean(axis=0)), LogisticRegression(C=30)),
         ("extra trees", X, ExtraTreesClassifier(random_state=0)),
     ):
