@@ -4,12 +4,10 @@ import numpy as np
 
 from lexatom.graphs.neighbours import nearest_neighbours
 from lexatom.models.dldl.space import Space
-from lexatom.runtime.threads import map_chunks
-from lexatom.solvers.pca import eigenpairs
 from lexatom.solvers.rows import drawn, squared_lengths, unit_rows
 from lexatom.types import Floats
 
-_STATISTICS_ROWS, _CHUNK_ROWS = 2048, 8192
+_STATISTICS_ROWS = 2048
 _RELIABILITY_ROWS = 512  # The same for every pool, since more rows have nearer neighbours.
 # These were chosen on the development data of the breadth benchmark, and on the paper's data.
 _N_STRONG, _N_NEIGHBOURS = 8, 8
@@ -18,31 +16,21 @@ _STEEPEST_FADING = 0.85
 
 
 def neighbour_rows(space: Space, n_classes: int) -> Floats:
-    """The rows of a space, reweighted along its principal directions, at unit length."""
-    if not space.is_lifted:
-        return space.rows
-    sample = space.coordinates(drawn(np.arange(len(space.rows)), _STATISTICS_ROWS))
-    sample = sample - sample.mean(axis=0)
-    mapping = _fading(sample, n_classes) if space.is_whitened else _levelling(sample)
-    # The lift keeps its height beside a typical row.
-    mapping *= np.sqrt(np.sum(sample**2) / (squared_lengths(sample @ mapping).sum() + 1e-30))
-
-    def move(chunk: slice) -> Floats:
-        rows = space.rows[chunk]
-        return unit_rows(np.hstack([rows[:, :-1] @ mapping, rows[:, -1:]]))
-
-    return np.vstack(map_chunks(move, len(space.rows), _CHUNK_ROWS))
-
-
-def _fading(points: Floats, n_classes: int) -> Floats:
-    """Fade out the weak directions of a signal, as far as they make its neighbours unreliable.
+    """A signal's unit rows, with the weak directions faded as far as neighbours are unreliable.
 
     A classifier averages their noise away, but a distance adds it up.
     """
+    if not (space.is_lifted and space.is_whitened):
+        return space.rows
+    points = space.coordinates(drawn(np.arange(len(space.rows)), _STATISTICS_ROWS))
+    points = points - points.mean(axis=0)
     found = reliability(drawn(points, _RELIABILITY_ROWS))
     steepness = np.interp(found, (_UNRELIABLE, _RELIABLE), (_STEEPEST_FADING, 0))
     ranks = np.arange(points.shape[1]) / max(_N_STRONG, n_classes / 2)
-    return np.diag(np.hypot(1, ranks) ** -steepness).astype(points.dtype)
+    scales, energies = np.hypot(1, ranks) ** -steepness, squared_lengths(points.T) + 1e-30
+    # The lift keeps its height beside a typical row.
+    lift = np.sqrt(np.average(scales**2, weights=energies))
+    return unit_rows(space.rows * np.r_[scales, lift].astype(space.rows.dtype))
 
 
 def reliability(points: Floats) -> float:
@@ -57,9 +45,3 @@ def reliability(points: Floats) -> float:
         products = np.sum(strong * strong[neighbours].mean(axis=1), axis=0)
         slopes.append(products / (squared_lengths(strong.T) + 1e-30))
     return float(np.concatenate(slopes).mean())
-
-
-def _levelling(points: Floats) -> Floats:
-    """Damp the strongest directions of a table, so that correlated columns do not count twice."""
-    energies, directions = eigenpairs(points.T @ points)
-    return directions.T / np.sqrt(energies + energies.mean() + 1e-30)
