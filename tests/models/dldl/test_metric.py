@@ -34,6 +34,19 @@ def test_reliable_neighbours_are_left_as_they_are(rng):
     assert_allclose(neighbour_rows(space, 4), space.rows, atol=1e-5)
 
 
+def test_columns_that_repeat_one_measurement_do_not_drown_the_others(rng):
+    truth, sizes = np.arange(400) % 2, rng.normal(size=(400, 3))
+    repeats = np.repeat(sizes, 12, axis=1) + 0.1 * rng.normal(size=(400, 36))
+    space = space_of(np.column_stack([repeats, truth + 0.2 * rng.normal(size=400)]))
+    assert space.kind == "table"
+    assert purity(neighbour_rows(space, 2), truth) > purity(space.rows, truth) + 0.03
+
+
+def test_a_table_of_unrelated_columns_is_left_as_it_is(rng):
+    space = space_of(rng.normal(size=(300, 10)))
+    assert_allclose(neighbour_rows(space, 2), space.rows, atol=1e-5)
+
+
 @pytest.mark.parametrize("shape", [(2, 1), (3, 100), (2, 100), (50, 2), (9, 64)])
 def test_the_smallest_pools_give_unit_rows(rng, shape):
     rows = neighbour_rows(space_of(rng.normal(size=shape)), 2)
