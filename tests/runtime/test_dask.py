@@ -57,12 +57,12 @@ def test_predictions_and_projections_of_an_image_stack(client, digits):
         assert_allclose(method(queries).compute(), method(images[200:500]), atol=1e-3)
 
 
-def test_a_lazy_result_does_not_follow_a_later_fit(digits):
+def test_a_lazy_result_does_not_follow_a_later_fit(client, digits):
     X, y = digits[0][:100], digits[1][:100]
     model = lexatom.CRC().fit(X, y)
     lazy, expected = model.predict(da.from_array(X, chunks=(50, -1))), model.predict(X)
     model.fit(X, (y + 1) % 10)
-    assert_array_equal(lazy.compute(scheduler="threads"), expected)
+    assert_array_equal(lazy.compute(), expected)
 
 
 def test_faults_are_named(client, digits):

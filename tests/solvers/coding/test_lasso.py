@@ -30,6 +30,7 @@ def violation(X, atoms, codes, alpha, positive=False, ridge=0, mask=False, sum_t
         pulls -= ((pulls - alpha * np.sign(codes)) * codes).sum(axis=1, keepdims=True)
         longest = np.linalg.norm(atoms, axis=1).max()
         sizes = (sizes + longest**2) * np.abs(codes).sum(axis=1, keepdims=True) ** 2
+        sizes = sizes + 1e-3 * alpha  # The multiplier cancels alpha, but not its rounding.
     idle = np.maximum((pulls if positive else np.abs(pulls)) - alpha, 0)
     gaps = np.where(codes == 0, idle, np.abs(pulls - alpha * np.sign(codes)))
     return np.max(gaps / np.where(sizes > 0, sizes, 1))

@@ -108,5 +108,5 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
             if isinstance(value, np.ndarray) or len({np.shape(item) for item in value}) == 1:
                 yield name, np.asarray(value)
         case _ if hasattr(value, "toarray"):
-            value.check_format()
+            value.tocsc().check_format()  # Some versions of SciPy give coordinates instead.
             yield name, value
