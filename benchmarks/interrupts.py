@@ -50,6 +50,7 @@ def longest_wait(model: Any, X: np.ndarray, y: np.ndarray, seconds: float) -> tu
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     everything = [name for name in lexatom.__all__ if hasattr(getattr(lexatom, name), "fit")]
+    everything.remove("SparseCoder")  # Its fit learns nothing.
     parser.add_argument("names", nargs="*", default=everything)
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--features", type=int, default=512)
