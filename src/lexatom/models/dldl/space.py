@@ -71,7 +71,7 @@ class Space(NamedTuple):
         lift = self.projection.get("lift")
         return isinstance(lift, Lift) and lift.height > 0
 
-    def coordinates(self, chosen: Indices | slice) -> Floats:
+    def coordinates(self, chosen: Indices) -> Floats:
         """Some rows as they were before the `Lift`, up to a common factor."""
         rows = self.rows[chosen]
         return rows[:, :-1] / rows[:, -1:] if self.is_lifted else rows
