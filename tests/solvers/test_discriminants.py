@@ -57,7 +57,8 @@ def test_mixing_weights_agree_with_scikit_learn_and_are_never_negative():
     rng, labels = np.random.default_rng(0), np.arange(200) % 2
     scores = rng.normal(size=(200, 2, 3)) + np.eye(2)[labels][..., None] * [1, 0.5, -1]
     leads = scores[:, 1, :2] - scores[:, 0, :2]
-    reference = LogisticRegression(C=1 / RIDGE, fit_intercept=False).fit(leads, labels).coef_[0]
+    scale = RIDGE**-0.5  # Turns the reference's penalty of 1 into ours.
+    reference = scale * LogisticRegression(fit_intercept=False).fit(scale * leads, labels).coef_[0]
     assert_allclose(mixing_weights(scores, labels, RIDGE), [*reference, 0], atol=0.01)
 
 

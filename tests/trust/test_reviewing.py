@@ -311,11 +311,13 @@ def test_guesses_are_not_ok(named, rng):
 def test_each_class_gets_its_precision_and_recall(named, blobs):
     X, y = blobs(range(6), 20, seed=1, noise=1.9)
     found = review(named.model, X, y)
-    exact = precision_recall_fscore_support(y, found.predicted)
+    exact = precision_recall_fscore_support(y, found.predicted, average=None)
     for estimates, values in zip((found.precision, found.recall), exact, strict=False):
         assert_allclose([estimates[c].value for c in range(6)], values)
     found, is_open = review(named.model, named.X, named.given), named.given < 0
-    exact = precision_recall_fscore_support(named.truth[is_open], found.label[is_open])
+    exact = precision_recall_fscore_support(
+        named.truth[is_open], found.label[is_open], average=None
+    )
     for estimates, values in zip((found.precision, found.recall), exact, strict=False):
         assert sum(estimates[c].low <= values[c] <= estimates[c].high for c in range(6)) >= 5
     assert "precision" in repr(found)

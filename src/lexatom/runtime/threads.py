@@ -13,6 +13,7 @@ from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from lexatom.runtime.limits import format_size, is_capped, is_granted
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 
 # What OpenBLAS maps for each calling thread: in NumPy's and SciPy's wheels, and by default.
 _WHEEL_BUFFER, _DEFAULT_BUFFER = 2**25 + 2**20, 2**27 + 2**20
+_LARGE_SIDE = 300  # Smaller products may do without a buffer.
 _SPARE_FACTOR = 4  # A further thread's buffers may take a quarter of the memory that is left.
 
 
@@ -41,7 +43,7 @@ def reserve_buffers() -> int:
     if not is_capped():
         return sys.maxsize
     found = [library for kind in _blas() for library in kind.lib_controllers]
-    libraries = [library for library in found if hasattr(library.dynlib, "blas_memory_alloc")]
+    libraries = [library for library in found if library.internal_api == "openblas"]
     n_bytes = sum(
         _WHEEL_BUFFER if "scipy" in each.prefix else _DEFAULT_BUFFER for each in libraries
     )
@@ -50,6 +52,13 @@ def reserve_buffers() -> int:
             f"Matrix products need another {format_size(n_bytes)} of memory, which is over the "
             "limit set for this process."
         )
+    are_hidden = not all(hasattr(library.dynlib, "blas_memory_alloc") for library in libraries)
+    if are_hidden:  # As in NumPy 2.5. A product maps a buffer too, but only for one caller.
+        from scipy.linalg.blas import dgemm
+
+        square = np.ones((_LARGE_SIDE, _LARGE_SIDE))
+        dgemm(1.0, square @ square, square)
+        return 1
     n_threads = 0
     with ExitStack() as buffers:  # A freed buffer stays mapped, for the next caller.
         while n_threads == 0 or (
